@@ -155,7 +155,7 @@ static void sleeping(void)
     int woken = 0;
     for (int round = 0; !woken; round++) {
         if (rank == 0)
-            usleep(10000);
+            usleep(50000); /* longer than KITH_AWAKE_TIME */
         MPI_Bcast(&round, 1, MPI_INT, 0, MPI_COMM_WORLD);
         woken = counts().events > 0;
         MPI_Bcast(&woken, 1, MPI_INT, 1, MPI_COMM_WORLD);
