@@ -24,8 +24,11 @@ static void on_damaged(const char *what)
 
 static int start(void)
 {
-    static const struct link_events events = {on_called, incoming_is_early, incoming_packet,
-                                              carrier_lost, carrier_starved};
+    static const struct link_events events = {.called = on_called,
+                                              .early = incoming_is_early,
+                                              .packet = incoming_packet,
+                                              .lost = carrier_lost,
+                                              .starved = carrier_starved};
     int error = host_meet();
     if (error || !host.joined)
         return error;

@@ -39,8 +39,11 @@ static void make_room_for_sockets(void)
 
 bool tcp_carrier_answer(struct reason *why)
 {
-    static const struct link_events events = {on_called, incoming_is_early, parley_tcp_packet,
-                                              parley_tcp_lost, carrier_starved};
+    static const struct link_events events = {.called = on_called,
+                                              .packet = parley_tcp_packet,
+                                              .rest = incoming_rest,
+                                              .lost = parley_tcp_lost,
+                                              .starved = carrier_starved};
     if (running)
         return true;
     make_room_for_sockets();
@@ -118,7 +121,7 @@ static bool poll_sockets(bool patient)
                    (!patient && clock_has_ticked());
     if (!hurried && ++passes % (needed ? PASSES_PER_POLL : PASSES_PER_IDLE_POLL))
         return false;
-    bool moved = tcp_poll();
+    bool moved = tcp_poll(patient && !job.crowded);
     if (moved)
         passes = PASSES_PER_POLL - 1;
     return parleys_poll() || moved;

@@ -26,20 +26,19 @@ static inline void check_packet(const struct channel *channel, bool sound)
                     (int)channel->peer->id.rank);
 }
 
-static void store_bulk(const struct link *link, char *to, const void *piece, size_t bytes,
-                       size_t whole)
+__attribute__((noinline)) static void store_bulk(struct link *link, char *to, const void *piece,
+                                                 size_t bytes, size_t whole)
 {
-    if (whole >= COPY_CACHE_LIMIT)
-        copy_bulk(COPY_STREAMING, to, piece, bytes);
-    else if (link->uncached)
-        copy_fetching(to, piece, bytes);
+    enum copy_method method = whole >= COPY_CACHE_LIMIT ? COPY_STREAMING : COPY_CACHED;
+    if (link->ops->take)
+        link->ops->take(link, method, to, piece, bytes);
     else
-        copy_bulk(COPY_CACHED, to, piece, bytes);
+        copy_bulk(method, to, piece, bytes);
 }
 
 /* Takes the next piece of the message. What the buffer has no room for is dropped. */
-static inline void store(const struct channel *channel, struct transfer *receive, const void *piece,
-                         size_t bytes)
+static ALWAYS_INLINE void store(const struct channel *channel, struct transfer *receive,
+                                const void *piece, size_t bytes)
 {
     size_t at = receive->moved, room = receive->outcome.bytes;
     receive->moved += bytes;
@@ -48,8 +47,10 @@ static inline void store(const struct channel *channel, struct transfer *receive
     bytes = size_min(bytes, room - at);
     if (unlikely(receive->gpu))
         gpu_receive_write(receive, piece, bytes);
-    else if (receive->kernel)
+    else if (unlikely(receive->kernel))
         receive->kernel(piece, receive->operand + at, receive->data.base + at, bytes);
+    else if (unlikely(piece == receive->data.base + at) && !receive->data.type)
+        return; /* see incoming_rest */
     else if (bytes >= COPY_BULK_BYTES && !receive->data.type)
         store_bulk(channel->link, receive->data.base + at, piece, bytes, room);
     else if (at == 0)
@@ -58,8 +59,8 @@ static inline void store(const struct channel *channel, struct transfer *receive
         data_unpack_on_host(&receive->data, at, bytes, piece);
 }
 
-static inline void fill(struct channel *channel, struct transfer *receive, const void *piece,
-                        size_t bytes)
+static ALWAYS_INLINE void fill(struct channel *channel, struct transfer *receive, const void *piece,
+                               size_t bytes)
 {
     store(channel, receive, piece, bytes);
     if (receive->moved < receive->outcome.sent_bytes) {
@@ -72,8 +73,8 @@ static inline void fill(struct channel *channel, struct transfer *receive, const
     transfer_finish(receive);
 }
 
-static void buffer(struct channel *channel, struct arrival *arrival, const void *piece,
-                   size_t bytes)
+__attribute__((noinline)) static void buffer(struct channel *channel, struct arrival *arrival,
+                                             const void *piece, size_t bytes)
 {
     bytes = size_min(bytes, arrival->offer.bytes - arrival->received);
     copy_small(arrival->data + arrival->received, piece, bytes);
@@ -173,7 +174,7 @@ bool incoming_rescue(bool anything_moved)
     return true;
 }
 
-static inline struct transfer *take_receive(struct envelope sent, size_t bytes)
+static ALWAYS_INLINE struct transfer *take_receive(struct envelope sent, size_t bytes)
 {
     struct match_receive *found = match_find_receive(sent);
     if (!found)
@@ -198,15 +199,38 @@ static void on_offer(struct channel *channel, struct envelope envelope, const vo
                channel->link->memory ? sizeof(struct remote_keys) : offer.loan_bytes);
 }
 
+static struct transfer *find_granted(const struct channel *channel, uint64_t ticket)
+{
+    struct transfer *receive = ticket_find(ticket);
+    return receive && receive->state >= RECEIVE_GRANTED && receive->channel == channel ? receive
+                                                                                       : NULL;
+}
+
 static void on_data(const struct channel *channel, uint64_t ticket, const void *payload,
                     size_t bytes)
 {
-    struct transfer *receive = ticket_find(ticket);
-    if (!receive || receive->state < RECEIVE_GRANTED || receive->channel != channel)
+    struct transfer *receive = find_granted(channel, ticket);
+    if (!receive)
         return;
     store(channel, receive, payload, bytes);
     if (receive->moved >= receive->outcome.bytes)
         end_granted(receive);
+}
+
+char *incoming_rest(void *owner, void *raw_head, size_t bytes)
+{
+    const struct channel *channel = owner;
+    struct packet_head *head = raw_head;
+    if (head->kind == PACKET_EAGER)
+        head->kind = PACKET_MORE;
+    const struct transfer *receive = head->kind == PACKET_MORE ? channel->filling
+                                     : head->kind == PACKET_DATA
+                                         ? find_granted(channel, head->ticket)
+                                         : NULL;
+    if (!receive || receive->data.type || receive->kernel || receive->gpu ||
+        receive->moved + bytes > receive->outcome.bytes)
+        return NULL;
+    return receive->data.base + receive->moved;
 }
 
 /* The unmatched message that a REVOKE, RECALL or DOUBT means, or NULL. */
@@ -312,7 +336,8 @@ bool incoming_is_early(void *owner, const void *raw_head)
 }
 
 /* No rank has credit for twice the largest window. */
-static struct arrival *begin_arrival(struct channel *channel, const struct packet_head *head)
+__attribute__((noinline)) static struct arrival *begin_arrival(struct channel *channel,
+                                                               const struct packet_head *head)
 {
     check_packet(channel, !channel->buffering && head->eager_bytes < 2 * LARGEST_WINDOW);
     return arrival_new(channel, head->envelope, (struct offer){.bytes = head->eager_bytes});
@@ -362,7 +387,7 @@ static inline void begin(struct transfer *receive)
         gpu_receive_begin(receive);
 }
 
-void transfer_post(struct transfer *receive, struct envelope wanted)
+ALWAYS_INLINE void transfer_post(struct transfer *receive, struct envelope wanted)
 {
     begin(receive);
     struct match_message *found = match_find_message(wanted);

@@ -140,17 +140,15 @@ void match_add_receive(struct match_receive *receive, struct envelope wanted)
     match_waiting.receives++;
 }
 
-void match_remove_receive(struct match_receive *receive)
+ALWAYS_INLINE void match_remove_receive(struct match_receive *receive)
 {
     erase(&receives, &receive->link);
     receives_by_pattern[pattern_of(receive->link.key)]--;
     match_waiting.receives--;
 }
 
-struct match_receive *match_search_receives(struct envelope sent)
+__attribute__((noinline)) static struct match_receive *search_all_patterns(struct envelope sent)
 {
-    if (receives_by_pattern[EXACT] == match_waiting.receives)
-        return (struct match_receive *)*locate(&receives, sent);
     struct match_receive *oldest = NULL;
     for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++) {
         if (!receives_by_pattern[pattern])
@@ -161,6 +159,13 @@ struct match_receive *match_search_receives(struct envelope sent)
             oldest = found;
     }
     return oldest;
+}
+
+ALWAYS_INLINE struct match_receive *match_search_receives(struct envelope sent)
+{
+    if (receives_by_pattern[EXACT] == match_waiting.receives)
+        return (struct match_receive *)*locate(&receives, sent);
+    return search_all_patterns(sent);
 }
 
 void match_add_message(struct match_message *message, struct envelope sent)

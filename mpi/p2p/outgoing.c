@@ -32,12 +32,15 @@ static bool send_piece(struct transfer *send, const struct packet_head *head)
 {
     struct link *link = send->channel->link;
     struct room room;
-    if (!link->ops->reserve(link, piece_wanted(send), &room))
+    size_t wanted = piece_wanted(send);
+    if (!link->ops->reserve(link, wanted, &room))
         return false;
     bool in_one_piece = !send->data.type && room.bytes && !send->gpu;
     if (unlikely(send->gpu))
         gpu_send_read(send, room.bytes, room.payload);
-    else if (!in_one_piece)
+    else if (in_one_piece)
+        room.bytes = size_max(room.bytes, size_min(wanted, link->ops->longest_loan));
+    else
         data_pack_on_host(&send->data, send->moved, room.bytes, room.payload);
     link->ops->commit(link, head, &room, in_one_piece ? send->data.base + send->moved : NULL);
     send->moved += room.bytes;

@@ -60,6 +60,6 @@ static inline void receive_start(struct transfer *transfer, struct data data, in
 /* The `report` of a request whose own transfer is a receive. */
 int receive_report(struct request *request, MPI_Status *status);
 
-extern const struct request_ops receive_ops;
+extern const struct request_ops receive_ops, send_ops;
 
 #endif

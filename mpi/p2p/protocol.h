@@ -82,6 +82,7 @@ bool outgoing_is_unwanted(struct transfer *send);
 /* The link_events callbacks. */
 bool incoming_is_early(void *owner, const void *head);
 void incoming_packet(void *channel, const void *head, const void *payload, size_t bytes);
+char *incoming_rest(void *owner, void *head, size_t bytes);
 
 /* After each pass: reads the rest of messages whose senders have stopped streaming. Returns whether
  * it did. */

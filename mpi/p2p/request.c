@@ -40,11 +40,7 @@ void request_destroy(struct request *request)
 {
     if (request->ops->destroy)
         request->ops->destroy(request);
-    if (request->type)
-        datatype_release(request->type);
-    if (request->comm)
-        comm_release(request->comm);
-    object_free(KIND_REQUEST, &request->object);
+    request_release(request);
 }
 
 int request_retire(struct request *request)

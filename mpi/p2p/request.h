@@ -105,7 +105,17 @@ void request_complete(struct request *request, int error);
 /* Frees a request that is not running. */
 void request_destroy(struct request *request);
 
-/* The same for a call of the user's. May leave the engine. */
+/* The same for one that has no `destroy`. */
+static inline void request_release(struct request *request)
+{
+    if (unlikely(request->type))
+        datatype_release(request->type);
+    if (request->comm)
+        comm_release(request->comm);
+    object_free(KIND_REQUEST, &request->object);
+}
+
+/* request_destroy for a call of the user's. May leave the engine. */
 int request_retire(struct request *request);
 
 /* MPI_Wait for an active request that the user has not seen. */

@@ -56,8 +56,11 @@ static void on_shm_called(struct process_id id, struct link *link)
 
 int routes_open(uint64_t kernel, struct card *card)
 {
-    static const struct link_events events = {on_shm_called, incoming_is_early, incoming_packet,
-                                              carrier_lost, carrier_starved};
+    static const struct link_events events = {.called = on_shm_called,
+                                              .early = incoming_is_early,
+                                              .packet = incoming_packet,
+                                              .lost = carrier_lost,
+                                              .starved = carrier_starved};
     struct shm_setup setup = {
         .arena = job.arena.id ? &job.arena : NULL,
         .arena_lives_on = job.company > 0,
@@ -143,6 +146,8 @@ int routes_start(void)
         neighbour_count += peer_is_neighbour(job.peers[rank]);
     }
     shm_size_rings((size_t)settings.ring_size, neighbour_count);
+    if (job.crowded)
+        shm_keep_cached();
     return MPI_SUCCESS;
 }
 

@@ -62,7 +62,7 @@ static int cancel_send(struct request *request)
     return MPI_SUCCESS;
 }
 
-static const struct request_ops send_ops = {
+const struct request_ops send_ops = {
     .cancel = cancel_send, .report = report_send, .list_needs = request_list_transfer};
 
 static void complete_as_sent(struct request *request, const struct outgoing *message)

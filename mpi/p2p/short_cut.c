@@ -8,6 +8,7 @@
 #include "runtime/progress.h"
 
 enum { RING_SPINS = 128, SHUTTLE_SPINS = 24, ANSWERS_FOR_TRUST = 8 };
+enum { LONGEST_IN_RING = RING_LINE_PAYLOAD + 2 * RING_LINE };
 
 /* Word by word: a struct that is built on the stack and copied would stall on its own stores. */
 static inline void write_head(struct ring_line *line, struct envelope envelope, bool is_answer,
@@ -23,19 +24,66 @@ static inline void write_head(struct ring_line *line, struct envelope envelope, 
 }
 
 /* A copy has room only for the tag, so the rest of its envelope is that of the message before. */
-static inline void tell_of_answer(struct channel *channel, struct envelope envelope,
-                                  const struct ring_line *line, size_t bytes)
+static inline bool fits_shuttle(const struct channel *channel, struct envelope envelope,
+                                size_t bytes)
+{
+    return bytes <= SHUTTLE_BYTES && envelope_shares_origin(&envelope, &channel->last_sent);
+}
+
+static inline void carry_answer(struct shm_link *link, int tag, const struct ring_line *line,
+                                size_t bytes)
+{
+    struct shuttle_copy copy = {.label = (uint32_t)tag, .bytes = (uint32_t)bytes};
+    memcpy(&copy.payload, ring_payload(line), sizeof copy.payload);
+    shm_begin_stores(link, link->shuttle_span);
+    shuttle_carry(link->shuttle_out, &link->told, link->out.position, copy);
+    shm_begin_stores(link, link->out_span);
+}
+
+/* The peer may be waiting at the shuttle for an answer that has gone only into the ring. */
+static inline void redirect_peer(struct shm_link *link)
+{
+    shm_begin_stores(link, link->shuttle_span);
+    shuttle_tell(link->shuttle_out, &link->told, link->out.position);
+    shm_begin_stores(link, link->out_span);
+}
+
+static inline void end_send(struct channel *channel, struct envelope envelope, bool carried,
+                            size_t bytes)
 {
     struct shm_link *link = channel->shm;
-    shm_begin_stores(link, link->shuttle_span);
-    if (bytes <= SHUTTLE_BYTES && envelope_shares_origin(&envelope, &channel->last_sent)) {
-        struct shuttle_copy copy = {.label = (uint32_t)envelope.tag, .bytes = (uint32_t)bytes};
-        memcpy(&copy.payload, ring_payload(line), sizeof copy.payload);
-        shuttle_carry(link->shuttle_out, &link->told, link->out.position, copy);
-    } else {
-        shuttle_tell(link->shuttle_out, &link->told, link->out.position);
-    }
+    if (unlikely(channel->owes_answer && !carried && shuttle_has_carried(link->told)))
+        redirect_peer(link);
+    shm_announce(link);
+    channel->owes_answer = false;
+    channel->credit -= eager_cost(bytes);
+    note_eager_sent(channel, envelope);
+    count_message(channel, bytes);
+}
+
+__attribute__((noinline)) static bool
+send_in_block(struct channel *channel, struct envelope envelope, const char *base, size_t bytes)
+{
+    struct shm_link *link = channel->shm;
     shm_begin_stores(link, link->out_span);
+    struct ring_line *line = ring_claim(&link->out, 1);
+    uint32_t place = line ? shm_fill_short_block(link, base, bytes) : RING_INLINE;
+    if (place == RING_INLINE) {
+        shm_end_stores(link);
+        return false;
+    }
+    write_head(line, envelope, false, bytes);
+    ring_publish(&link->out, 1, bytes, place);
+    end_send(channel, envelope, false, bytes);
+    shm_prepare_block(link, bytes);
+    return true;
+}
+
+/* A stream would soon hold all the blocks, so it keeps to the ring. */
+static inline bool suits_block(const struct shm_link *link, size_t bytes)
+{
+    return bytes > LONGEST_IN_RING && bytes <= SHM_SHORT_BLOCK &&
+           (bytes > link->inline_limit || (link->has_turn && !job.crowded));
 }
 
 ALWAYS_INLINE bool short_cut_send(struct peer *to, struct envelope envelope, char *base,
@@ -45,8 +93,13 @@ ALWAYS_INLINE bool short_cut_send(struct peer *to, struct envelope envelope, cha
     if (unlikely(!channel || !channel->shm || channel->starting.first))
         return false;
     struct shm_link *link = channel->shm;
-    if (unlikely(bytes > link->inline_limit || !link->out_is_whole ||
-                 !may_be_eager(channel, bytes) || gpu_holds(base, type, bytes)))
+    if (unlikely(!link->out_is_whole || !may_be_eager(channel, bytes) ||
+                 gpu_holds(base, type, bytes)))
+        return false;
+    if (unlikely(suits_block(link, bytes)) && !type &&
+        send_in_block(channel, envelope, base, bytes))
+        return true;
+    if (unlikely(bytes > link->inline_limit))
         return false;
     uint32_t lines = ring_lines_for(bytes);
     shm_begin_stores(link, link->out_span);
@@ -56,28 +109,24 @@ ALWAYS_INLINE bool short_cut_send(struct peer *to, struct envelope envelope, cha
         return false;
     }
 
-    bool is_answer = channel->owes_answer;
+    if (!link->has_turn && lines <= RING_LINES_AHEAD / 2)
+        ring_take_ahead(&link->out);
+    bool carried = channel->owes_answer && fits_shuttle(channel, envelope, bytes);
     if (likely(!type))
         copy_small(ring_payload(line), base, bytes);
     else
         datatype_pack(type, base, 0, bytes, ring_payload(line));
-    write_head(line, envelope, is_answer, bytes);
+    write_head(line, envelope, carried, bytes);
     ring_publish(&link->out, lines, bytes, RING_INLINE);
-    if (is_answer)
-        tell_of_answer(channel, envelope, line, bytes);
-    shm_announce(link);
-    shm_note_sent(link, lines);
-    channel->owes_answer = false;
-    channel->credit -= eager_cost(bytes);
-    note_eager_sent(channel, envelope);
-    count_message(channel, bytes);
+    if (carried)
+        carry_answer(link, envelope.tag, line, bytes);
+    end_send(channel, envelope, carried, bytes);
     return true;
 }
 
 static inline void end_receive(struct channel *channel, struct envelope sent, size_t bytes,
                                struct outcome *outcome)
 {
-    shm_consume(channel->shm, ring_lines_for(bytes));
     note_eager_heard(channel, sent);
     repay(channel, bytes);
     *outcome = outcome_of(sent, bytes, bytes);
@@ -92,7 +141,7 @@ static inline bool is_for(const struct envelope *wanted, const struct data *data
 static inline bool receive_from_shuttle(struct channel *channel, struct envelope wanted,
                                         const struct data *data, struct outcome *outcome)
 {
-    const struct shm_link *link = channel->shm;
+    struct shm_link *link = channel->shm;
     const struct shuttle_half *half = link->shuttle_in;
     int64_t position = link->in.position;
     uint64_t news;
@@ -100,15 +149,14 @@ static inline bool receive_from_shuttle(struct channel *channel, struct envelope
         if (++spins == SHUTTLE_SPINS)
             return false;
     struct shuttle_copy copy;
-    if (!shuttle_take(half, news, position, &copy)) {
-        shm_prefetch_packet(link, (int64_t)(news >> SHUTTLE_END_SHIFT) - position);
+    if (!shuttle_take(half, news, position, &copy))
         return false;
-    }
     struct envelope sent = {channel->last_heard.context, channel->last_heard.source,
                             (int32_t)copy.label};
     if (unlikely(!is_for(&wanted, data, sent, copy.bytes)))
         return false;
     data_unpack_small(data, copy.bytes, &copy.payload);
+    shm_consume(link, 1, false);
     end_receive(channel, sent, copy.bytes, outcome);
     return true;
 }
@@ -123,19 +171,27 @@ __attribute__((noinline)) static bool receive_from_ring(struct channel *channel,
     for (int spins = job.crowded ? 0 : RING_SPINS; !(line = ring_peek(&link->in)); cpu_relax())
         if (spins-- == 0)
             return false;
-    shm_prepare_answer(link);
     struct packet_head head;
     memcpy(&head, line->head, sizeof head);
     size_t bytes = ring_line_bytes(line);
-    bool whole = ring_line_place(line) == RING_INLINE && head.kind == PACKET_EAGER &&
-                 head.eager_bytes == bytes && ring_holds(&link->in, bytes);
-    if (awaits_answer && head.kind == PACKET_EAGER && ring_line_place(line) != RING_SKIP)
+    uint32_t place = ring_line_place(line);
+    if (unlikely(head.kind != PACKET_EAGER || place == RING_SKIP))
+        return false;
+    if (awaits_answer)
         channel->answers = head.is_answer && link->shuttle_in
                                ? channel->answers + (channel->answers < ANSWERS_FOR_TRUST)
                                : 0;
-    if (unlikely(!whole || !is_for(&wanted, data, head.envelope, bytes)))
+    if (unlikely(head.eager_bytes != bytes || !is_for(&wanted, data, head.envelope, bytes)))
         return false;
-    data_unpack_small(data, bytes, ring_payload(line));
+    if (likely(place == RING_INLINE && ring_holds(&link->in, bytes))) {
+        data_unpack_small(data, bytes, ring_payload(line));
+        shm_consume(link, ring_lines_for(bytes), true);
+    } else if (place != RING_INLINE && bytes <= SHM_SHORT_BLOCK && !data->type) {
+        shm_empty_short_block(link, place, data->base, bytes);
+        shm_consume(link, 1, true);
+    } else {
+        return false;
+    }
     end_receive(channel, head.envelope, bytes, outcome);
     return true;
 }

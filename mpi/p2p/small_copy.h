@@ -14,7 +14,7 @@ static inline void copy_ends(char *to, const char *from, size_t bytes, size_t wi
 
 static inline void copy_small(char *to, const char *from, size_t bytes)
 {
-    if (bytes >= 8 && bytes <= 16)
+    if (likely(bytes >= 8 && bytes <= 16))
         copy_ends(to, from, bytes, 8);
     else if (bytes >= 4 && bytes < 8)
         copy_ends(to, from, bytes, 4);

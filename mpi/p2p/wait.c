@@ -4,8 +4,7 @@
  * and in whether a request that is reported is also ended. */
 #include "stuck/wait.h"
 #include "calls/request.h"
-#include "p2p/request.h"
-#include "p2p/status.h"
+#include "p2p/p2p.h"
 #include "runtime/check.h"
 
 enum asking { WAIT, TEST, LOOK };
@@ -20,7 +19,7 @@ struct tally {
     bool failed;
 };
 
-static struct request *find_active(MPI_Request handle)
+static inline struct request *find_active(MPI_Request handle)
 {
     struct request *request = request_find(handle);
     return request && request->active ? request : NULL;
@@ -67,8 +66,8 @@ static void await(const struct request *request, needs_lister *list, void *subje
 }
 
 /* Reports a complete request, and ends it unless the caller only looks. */
-static inline int report(struct request *request, enum asking asking, MPI_Request *handle,
-                         MPI_Status *status)
+static int report_any(struct request *request, enum asking asking, MPI_Request *handle,
+                      MPI_Status *status)
 {
     MPI_Status own = {0};
     status_set_empty(&own);
@@ -87,6 +86,25 @@ static inline int report(struct request *request, enum asking asking, MPI_Reques
     *handle = MPI_REQUEST_NULL;
     int last_error = request_retire(request);
     return last_error ? last_error : error;
+}
+
+/* The same, with a short cut for a send or a receive that has gone well. */
+static ALWAYS_INLINE int report(struct request *request, enum asking asking, MPI_Request *handle,
+                                MPI_Status *status)
+{
+    const struct transfer *transfer = &request->transfer;
+    bool received = request->ops == &receive_ops;
+    if (unlikely((!received && request->ops != &send_ops) || asking == LOOK || request->forsaken ||
+                 transfer->cancelled ||
+                 (received && transfer->outcome.sent_bytes > transfer->outcome.bytes)))
+        return report_any(request, asking, handle, status);
+    if (received)
+        status_set_received(status, &transfer->outcome);
+    else
+        status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
+    *handle = MPI_REQUEST_NULL;
+    request_release(request);
+    return MPI_SUCCESS;
 }
 
 int request_wait(struct request *request, MPI_Status *status)
@@ -148,10 +166,8 @@ static int first_complete(int count, const MPI_Request handles[])
 static int seek_complete(enum asking asking, int count, const MPI_Request handles[])
 {
     int index = first_complete(count, handles);
-    if (asking != WAIT && index < 0) {
-        progress_test();
-        return first_complete(count, handles);
-    }
+    if (asking != WAIT && index < 0)
+        return progress_test() ? first_complete(count, handles) : index;
     for (struct wait wait = {0}; index == NONE_COMPLETE; index = first_complete(count, handles))
         wait_turn(&wait, list_any, &(struct awaited){handles, count});
     return index;

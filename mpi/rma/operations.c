@@ -91,7 +91,7 @@ static ALWAYS_INLINE bool either_is_on_gpu(const void *first, const void *second
 /* A put within one's own window may overlap its source. */
 static ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
 {
-    if (bytes == sizeof(uint64_t))
+    if (likely(bytes == sizeof(uint64_t)))
         memmove(to, from, sizeof(uint64_t));
     else if (bytes == sizeof(uint32_t))
         memmove(to, from, sizeof(uint32_t));
@@ -153,6 +153,20 @@ static int perform(struct win *win, int rank, const struct access *access, struc
     return finish(win, request);
 }
 
+/* The common case needs few checks: where `aim` lies, if that is one piece of mapped host memory in
+ * an open epoch, or else NULL. */
+static ALWAYS_INLINE char *plain_place(const struct win *win, struct aim aim)
+{
+    if (unlikely((unsigned)aim.rank >= (unsigned)win->size || !aim.type->dense ||
+                 gpu_is_possible()))
+        return NULL;
+    const struct target *target = &win->targets[aim.rank];
+    if (unlikely(!target->mapped || (!target->open && win->epoch != EPOCH_FENCE) ||
+                 !lies_within(target, aim, aim.count * aim.type->size)))
+        return NULL;
+    return target->base + aim.disp * target->disp_unit + aim.type->true_lb;
+}
+
 static ALWAYS_INLINE int put(struct data sent, struct aim aim, struct win *win,
                              struct request **request)
 {
@@ -172,13 +186,30 @@ static ALWAYS_INLINE int put(struct data sent, struct aim aim, struct win *win,
     return finish(win, request);
 }
 
+__attribute__((noinline)) static int put_anyhow(const void *origin_addr, MPI_Count origin_count,
+                                                struct datatype *origin_datatype, int target_rank,
+                                                MPI_Aint target_disp, MPI_Count target_count,
+                                                struct datatype *target_datatype, struct win *win)
+{
+    return put(data_of(origin_addr, origin_count, origin_datatype),
+               (struct aim){target_rank, target_disp, target_count, target_datatype}, win, NULL);
+}
+
 ALWAYS_INLINE int kith_put(const void *origin_addr, MPI_Count origin_count,
                            struct datatype *origin_datatype, int target_rank, MPI_Aint target_disp,
                            MPI_Count target_count, struct datatype *target_datatype,
                            struct win *win)
 {
-    return put(data_of(origin_addr, origin_count, origin_datatype),
-               (struct aim){target_rank, target_disp, target_count, target_datatype}, win, NULL);
+    struct aim aim = {target_rank, target_disp, origin_count, origin_datatype};
+    char *there;
+    if (unlikely(origin_datatype != target_datatype || origin_count != target_count ||
+                 !(there = plain_place(win, aim))))
+        return put_anyhow(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
+                          target_count, target_datatype, win);
+    struct data sent = data_of(origin_addr, origin_count, origin_datatype);
+    win->stored = true;
+    move_bytes(there, sent.base, sent.bytes);
+    return MPI_SUCCESS;
 }
 
 int kith_rput(const void *origin_addr, MPI_Count origin_count, struct datatype *origin_datatype,
@@ -207,13 +238,29 @@ static ALWAYS_INLINE int get(struct data fetched, struct aim aim, struct win *wi
     return finish(win, request);
 }
 
+__attribute__((noinline)) static int get_anyhow(void *origin_addr, MPI_Count origin_count,
+                                                struct datatype *origin_datatype, int target_rank,
+                                                MPI_Aint target_disp, MPI_Count target_count,
+                                                struct datatype *target_datatype, struct win *win)
+{
+    return get(data_of(origin_addr, origin_count, origin_datatype),
+               (struct aim){target_rank, target_disp, target_count, target_datatype}, win, NULL);
+}
+
 ALWAYS_INLINE int kith_get(void *origin_addr, MPI_Count origin_count,
                            struct datatype *origin_datatype, int target_rank, MPI_Aint target_disp,
                            MPI_Count target_count, struct datatype *target_datatype,
                            struct win *win)
 {
-    return get(data_of(origin_addr, origin_count, origin_datatype),
-               (struct aim){target_rank, target_disp, target_count, target_datatype}, win, NULL);
+    struct aim aim = {target_rank, target_disp, origin_count, origin_datatype};
+    const char *there;
+    if (unlikely(origin_datatype != target_datatype || origin_count != target_count ||
+                 !(there = plain_place(win, aim))))
+        return get_anyhow(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
+                          target_count, target_datatype, win);
+    struct data fetched = data_of(origin_addr, origin_count, origin_datatype);
+    move_bytes(fetched.base, there, fetched.bytes);
+    return MPI_SUCCESS;
 }
 
 int kith_rget(void *origin_addr, MPI_Count origin_count, struct datatype *origin_datatype,
@@ -340,7 +387,8 @@ static int check_predefined(const struct datatype *datatype)
 /* A shared counter is by far the commonest use of MPI_Fetch_and_op, and needs no kernel. */
 static ALWAYS_INLINE bool is_counting(const struct op *op, const struct datatype *datatype)
 {
-    return op->number == OPERATION_SUM && datatype->basic->named->family == FAMILY_INTEGER &&
+    return op->number == OPERATION_SUM && datatype->permanent && datatype->basic &&
+           datatype->basic->named->family == FAMILY_INTEGER &&
            (datatype->size == sizeof(uint64_t) || datatype->size == sizeof(uint32_t));
 }
 
@@ -359,8 +407,10 @@ static ALWAYS_INLINE void count_up(void *counter, const void *step, void *before
     }
 }
 
-int kith_fetch_and_op(const void *origin_addr, void *result_addr, struct datatype *datatype,
-                      int target_rank, MPI_Aint target_disp, struct op *op, struct win *win)
+__attribute__((noinline)) static int fetch_anyhow(const void *origin_addr, void *result_addr,
+                                                  struct datatype *datatype, int target_rank,
+                                                  MPI_Aint target_disp, struct op *op,
+                                                  struct win *win)
 {
     if (unlikely(target_rank == MPI_PROC_NULL))
         return MPI_SUCCESS;
@@ -371,12 +421,6 @@ int kith_fetch_and_op(const void *origin_addr, void *result_addr, struct datatyp
         (error = locate(win, aim, &there)))
         return error;
     const struct target *target = &win->targets[target_rank];
-    if (likely(target->mapped && origin_addr && is_counting(op, datatype) && !gpu_is_possible())) {
-        guard_take(target->control);
-        count_up(there.base, origin_addr, result_addr, there.bytes);
-        guard_give(target->control);
-        return MPI_SUCCESS;
-    }
     op_kernel *kernel = kernel_find(op->number, datatype->basic);
     bool reads_only = op->number == OPERATION_NO_OP;
     if (unlikely(!target->mapped || there.type || !kernel || (!origin_addr && !reads_only)) ||
@@ -388,6 +432,23 @@ int kith_fetch_and_op(const void *origin_addr, void *result_addr, struct datatyp
     if (!reads_only)
         kernel(origin_addr, there.base, there.base, there.bytes);
     guard_give(target->control);
+    return MPI_SUCCESS;
+}
+
+ALWAYS_INLINE int kith_fetch_and_op(const void *origin_addr, void *result_addr,
+                                    struct datatype *datatype, int target_rank,
+                                    MPI_Aint target_disp, struct op *op, struct win *win)
+{
+    char *counter;
+    if (unlikely(
+            !is_counting(op, datatype) || !origin_addr || !result_addr ||
+            result_addr == MPI_IN_PLACE ||
+            !(counter = plain_place(win, (struct aim){target_rank, target_disp, 1, datatype}))))
+        return fetch_anyhow(origin_addr, result_addr, datatype, target_rank, target_disp, op, win);
+    struct control_block *control = win->targets[target_rank].control;
+    guard_take(control);
+    count_up(counter, origin_addr, result_addr, (size_t)datatype->size);
+    guard_give(control);
     return MPI_SUCCESS;
 }
 

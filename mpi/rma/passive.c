@@ -178,7 +178,7 @@ static inline int flush(struct win *win, int rank, enum flush_reach reach)
     return error ? error : origin_flush(win, rank, reach);
 }
 
-int kith_win_flush(int rank, struct win *win)
+ALWAYS_INLINE int kith_win_flush(int rank, struct win *win)
 {
     return flush(win, rank, FLUSH_REMOTE);
 }

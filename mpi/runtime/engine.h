@@ -24,7 +24,7 @@ struct engine {
     _Atomic unsigned duties;
     bool running;
     bool sleepers; /* a thread may be asleep, waiting for something that another one does */
-    bool timed;    /* DUTY_TIME_CALLS */
+    bool timed;    /* DUTY_TIME_CALLS again, so that the end of a call tests it with `sleepers` */
     atomic_bool locked;
 };
 
@@ -85,7 +85,7 @@ static inline void engine_leave(void)
 static inline void engine_begin_call(const char *name)
 {
     unsigned duties = engine_duties();
-    if (!duties)
+    if (likely(!duties))
         return;
     if (duties & DUTY_LOCK)
         engine_lock();

@@ -4,19 +4,18 @@
 
 #include "runtime/lifetime.h"
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, CHUNK_OBJECTS = 1024 };
 
 struct object_pool object_pools[KINDS];
 
-static bool add_chunk(struct object_pool *pool)
+static char *add_chunk(struct object_pool *pool)
 {
-    size_t count = pool->used >> OBJECT_CHUNK_BITS;
-    char **chunks = realloc(pool->chunks, (count + 1) * sizeof *chunks);
-    if (!chunks)
-        return false;
-    pool->chunks = chunks;
-    chunks[count] = aligned_alloc(CACHE_LINE, pool->stride << OBJECT_CHUNK_BITS);
-    return chunks[count] != NULL;
+    struct object **by_id =
+        realloc(pool->by_id, ((size_t)pool->used + CHUNK_OBJECTS) * sizeof(struct object *));
+    if (!by_id)
+        return NULL;
+    pool->by_id = by_id;
+    return aligned_alloc(CACHE_LINE, pool->stride * CHUNK_OBJECTS);
 }
 
 bool object_pool_grow(enum kind kind, size_t size)
@@ -25,9 +24,11 @@ bool object_pool_grow(enum kind kind, size_t size)
     pool->stride = size;
     if (pool->used == 1U << OBJECT_ID_BITS)
         return false;
-    if (pool->used % (1U << OBJECT_CHUNK_BITS) == 0 && !add_chunk(pool))
+    char *place =
+        pool->used % CHUNK_OBJECTS ? (char *)pool->by_id[pool->used - 1] + size : add_chunk(pool);
+    if (!place)
         return false;
-    struct object *object = object_at(kind, pool->used);
+    struct object *object = pool->by_id[pool->used] = (struct object *)place;
     object->id = pool->used++;
     object_free(kind, object);
     return true;
@@ -67,10 +68,10 @@ static void release_pools(void)
         struct object_pool *pool = &object_pools[kind];
         if (!is_all_free(kind))
             continue;
-        for (uint32_t id = 0; id < pool->used; id += 1U << OBJECT_CHUNK_BITS)
+        for (uint32_t id = 0; id < pool->used; id += CHUNK_OBJECTS)
             free(object_at(kind, id));
-        free(pool->chunks);
-        pool->chunks = NULL;
+        free(pool->by_id);
+        pool->by_id = NULL;
         pool->used = pool->free_list = 0;
     }
 }

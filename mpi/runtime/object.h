@@ -19,7 +19,6 @@ struct object {
 
 enum {
     OBJECT_ID_BITS = 26,
-    OBJECT_CHUNK_BITS = 10,
     OBJECT_FIRST_HANDLE = -(1 << 30), /* a range that no ABI's predefined handles enter */
 };
 
@@ -27,7 +26,7 @@ struct object_pool {
     uint32_t used;      /* the ids below this have been handed out at some time */
     uint32_t free_list; /* one more than the first free id, or 0 */
     size_t stride;
-    char **chunks;
+    struct object **by_id;
     struct object *predefined[ABI_SLOTS];
 };
 
@@ -35,9 +34,7 @@ extern struct object_pool object_pools[KINDS];
 
 static inline struct object *object_at(enum kind kind, uint32_t id)
 {
-    const struct object_pool *pool = &object_pools[kind];
-    size_t index = id & ((1U << OBJECT_CHUNK_BITS) - 1);
-    return (struct object *)(pool->chunks[id >> OBJECT_CHUNK_BITS] + index * pool->stride);
+    return object_pools[kind].by_id[id];
 }
 
 static inline bool handle_is_predefined(intptr_t handle)
@@ -45,14 +42,26 @@ static inline bool handle_is_predefined(intptr_t handle)
     return handle >= 0 || handle < OBJECT_FIRST_HANDLE;
 }
 
+static inline intptr_t first_handle_of(enum kind kind)
+{
+    return OBJECT_FIRST_HANDLE + ((intptr_t)kind << OBJECT_ID_BITS);
+}
+
+static inline bool kind_is_only_made(enum kind kind)
+{
+    return kind == KIND_REQUEST || kind == KIND_WIN;
+}
+
 __attribute__((always_inline)) static inline void *object_find(enum kind kind, intptr_t handle)
 {
     struct object *object;
-    if (handle_is_predefined(handle)) {
+    if (!kind_is_only_made(kind) && handle_is_predefined(handle)) {
         object = object_pools[kind].predefined[abi_slot(handle)];
     } else {
-        uint32_t id = (uint32_t)handle & ((1U << OBJECT_ID_BITS) - 1);
-        object = id < object_pools[kind].used ? object_at(kind, id) : NULL;
+        uintptr_t id = (uintptr_t)handle - (uintptr_t)first_handle_of(kind);
+        if (unlikely(id >= object_pools[kind].used))
+            return NULL;
+        object = object_at(kind, (uint32_t)id);
     }
     return likely(object && object->handle == handle) ? object : NULL;
 }
@@ -70,8 +79,7 @@ static inline void *object_new_raw(enum kind kind, size_t size)
     struct object *object = object_at(kind, pool->free_list - 1);
     unpoison(object + 1, size - sizeof *object);
     pool->free_list = object->references;
-    object->handle =
-        OBJECT_FIRST_HANDLE + (intptr_t)((uint32_t)kind << OBJECT_ID_BITS | object->id);
+    object->handle = first_handle_of(kind) + object->id;
     object->references = 1;
     return object;
 }

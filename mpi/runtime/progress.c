@@ -54,20 +54,22 @@ bool progress_may_skip(void)
     return !first_task && channels_idle() && ++skips < SKIPS_PER_PASS;
 }
 
-void progress_test(void)
+bool progress_test(void)
 {
     static unsigned idle_tests;
     if (pass(false)) {
         idle_tests = 0;
-    } else if (++idle_tests >=
-               (job.crowded ? CROWDED_IDLE_TESTS_PER_YIELD : IDLE_TESTS_PER_YIELD)) {
-        idle_tests = 0;
-        engine_leave();
-        int64_t now = clock_now();
-        if (job.crowded || yield_pays(now))
-            yield_cpu(now);
-        engine_enter();
+        return true;
     }
+    if (++idle_tests < (job.crowded ? CROWDED_IDLE_TESTS_PER_YIELD : IDLE_TESTS_PER_YIELD))
+        return false;
+    idle_tests = 0;
+    engine_leave();
+    int64_t now = clock_now();
+    if (job.crowded || yield_pays(now))
+        yield_cpu(now);
+    engine_enter();
+    return true;
 }
 
 enum rest { SPIN, YIELD, SLEEP };

@@ -34,17 +34,10 @@ void progress_schedule(struct task *task);
 bool progress_may_skip(void);
 
 /* One pass that never blocks, for tests and probes that found nothing. A caller that polls in vain
- * for long gives way to other ranks. */
-void progress_test(void);
+ * for long gives way to other ranks. Returns false if nothing can have changed. */
+bool progress_test(void);
 
 /* One pass; if nothing moved, it spins, yields or sleeps, by how long `waiter` has been idle. */
 void progress_wait(struct waiter *waiter);
-
-static inline void progress_until(const bool *done)
-{
-    struct waiter waiter = {0};
-    while (!*done)
-        progress_wait(&waiter);
-}
 
 #endif

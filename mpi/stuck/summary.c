@@ -7,7 +7,7 @@
 #include "p2p/channel.h"
 #include "runtime/engine.h"
 #include "runtime/job.h"
-#include "runtime/progress.h"
+#include "stuck/wait.h"
 #include "transport/clock.h"
 
 enum { ROUTES = ROUTE_TCP + 1 };
@@ -89,14 +89,14 @@ static void send_to(const struct tree *tree, int index, const void *bytes, size_
                   data_of_bytes(bytes, count), SEND_ATTENDED);
     send.channel->sent.messages--;
     send.channel->sent.bytes -= count;
-    progress_until(&send.done);
+    wait_until(&send.done);
 }
 
 static void receive_from(int index, void *bytes, size_t count)
 {
     struct transfer receive = {0};
     transfer_receive(&receive, envelope_from(index), data_of_bytes(bytes, count));
-    progress_until(&receive.done);
+    wait_until(&receive.done);
 }
 
 static bool has_child(const struct tree *tree, int distance)

@@ -1,44 +1,41 @@
 /* Copying into memory that another core is about to read.
  *
- * Between cores that share a cache, ordinary stores are best. Between distant ones, every line has
- * to be fetched back before it can be overwritten, and stores that bypass the caches are more than
- * twice as fast. A hypervisor moves cores without telling, so now and then both sides time both
- * methods. A method is timed only after it has been round the pool, since each leaves the caches in
- * the worst state for the other. */
+ * Between cores that share a cache, ordinary stores are best. A distant core reads faster from
+ * memory than from the writer's cache, so there it pays to bypass that. A hypervisor moves cores
+ * many times a second without telling. So every so often the writer fills half of a block in each
+ * way, and the reader times both halves and says which way it wants. */
 #ifndef KITH_COPIER_H
 #define KITH_COPIER_H
 
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "transport/copy.h"
 
-/* What one side pays for each method, in nanoseconds for a KiB; 0 until measured. */
-struct copy_costs {
-    _Atomic uint32_t of[COPY_METHODS];
-};
+/* How a block was filled: a copy_method, or this. */
+enum { COPY_TRIAL = COPY_METHODS };
 
-/* A writer's choice for one reader. All zero to begin with. */
+/* One end of a link. All zero to begin with. */
 struct copier {
-    uint32_t copies; /* in this round, which starts with a contest */
-    uint32_t wins;   /* of `method` in a row, up to a limit */
-    enum copy_method method;
-    struct copy_costs costs;
+    uint32_t copies;  /* that this end has written */
+    uint32_t leaning; /* of its reading: up to COPIER_SURE, the higher the more for streaming */
 };
 
-/* Whether the next copier_copy will be just a cached copy, so that the caller may as well write to
- * the destination itself and call copier_skip. */
-bool copier_is_plain(const struct copier *copier);
-void copier_skip(struct copier *copier);
+enum { COPIER_TRIAL_PERIOD = 61, COPIER_SURE = 3 };
 
-/* Ordered before later stores, as memcpy is. Returns the method, plus COPY_TIMED if it timed this
- * copy, which the reader should then time too. */
-enum { COPY_TIMED = 2 };
-uint32_t copier_copy(struct copier *copier, const struct copy_costs *readers, void *to,
-                     const void *from, size_t bytes);
+/* How to fill the next block, for a reader that has this wish. */
+static inline uint32_t copier_choose(struct copier *copier, enum copy_method wish)
+{
+    return ++copier->copies % COPIER_TRIAL_PERIOD ? wish : COPY_TRIAL;
+}
 
-void copy_costs_add(struct copy_costs *costs, enum copy_method method, int64_t nanoseconds,
-                    size_t bytes);
+/* Ordered before later stores, as memcpy is. */
+void copier_fill(uint32_t manner, void *to, const void *from, size_t bytes);
+
+/* Fetches a block that was filled for a trial. Returns the way that was faster. */
+enum copy_method copier_time_trial(const void *block, size_t bytes);
+
+/* Returns the reader's wish. One trial, which an interrupt may have spoilt, does not turn it. */
+enum copy_method copier_weigh(struct copier *copier, enum copy_method winner);
 
 #endif

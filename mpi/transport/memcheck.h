@@ -1,5 +1,5 @@
 /* What Valgrind's memcheck cannot know, since it sees one process's stores only. Outside Valgrind,
- * or in a build without its headers, these do nothing. */
+ * or in a build without its headers, this does nothing. */
 #ifndef KITH_MEMCHECK_H
 #define KITH_MEMCHECK_H
 
@@ -7,9 +7,5 @@
 
 /* Has these bytes count as defined, as when another process may store to them. */
 void memcheck_define(const void *start, size_t bytes);
-
-/* Between these two, loads from the bytes give defined values, whatever was stored there. */
-void memcheck_ignore(const void *start, size_t bytes);
-void memcheck_heed(const void *start, size_t bytes);
 
 #endif

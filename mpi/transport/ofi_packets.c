@@ -101,7 +101,7 @@ static void commit(struct link *base, const void *head, const struct room *room,
     ofi_post(&slot->operation);
 }
 
-const struct link_ops ofi_packet_ops = {reserve, commit};
+const struct link_ops ofi_packet_ops = {.reserve = reserve, .commit = commit};
 
 static void deliver(struct ofi_link *link, const struct ofi_frame *frame, const void *payload)
 {

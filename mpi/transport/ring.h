@@ -3,21 +3,20 @@
  *
  * A packet starts on a line that holds its ready mark, its head and the first 32 bytes of its
  * payload, so a small message costs one cache miss. The mark is the packet's position, counted in
- * lines since the ring was made, so the reader never clears anything. A packet never wraps. Its
- * payload follows in the ring, or lies in a block of the writer's pool. */
+ * lines since the ring was made. A packet never wraps. Its payload follows in the ring, or lies in
+ * a block of the writer's pool. */
 #ifndef KITH_RING_H
 #define KITH_RING_H
 
 #include <stdatomic.h>
 #include <string.h>
 
-#include "transport/copier.h"
 #include "transport/transport.h"
 
 enum {
     RING_LINE = 64,
     RING_LINE_PAYLOAD = 32,
-    RING_PREFETCH_LINES = 8,
+    RING_LINES_AHEAD = 6,
     RING_INLINE = 0,  /* values of `place`; any other is one more than a block's number */
     RING_SKIP = 0xff, /* no packet: the next one is at the start of the ring */
 };
@@ -28,14 +27,13 @@ struct ring_line {
     uint64_t head[PACKET_HEAD_BYTES / sizeof(uint64_t)];
     union {
         char payload[RING_LINE_PAYLOAD];
-        _Atomic uint32_t manner; /* in which a block was filled: see copier_copy */
+        _Atomic uint32_t manner; /* in which a block was filled: see copier.h */
     };
 };
 
 struct ring {
     /* The reader stores this all the time; the writer loads it only when it runs out of room. */
     _Alignas(2 * RING_LINE) _Atomic int64_t consumed;
-    struct copy_costs read_costs;
 
     _Alignas(2 * RING_LINE) struct ring_line lines[];
 };
@@ -47,6 +45,7 @@ struct ring_end {
     uint32_t index;
     int64_t position;
     int64_t consumed; /* the writer's last look at it */
+    int64_t taken;    /* the position up to which ring_take_ahead has been */
 };
 
 static inline struct ring_end ring_end_at(void *memory, size_t bytes)
@@ -90,17 +89,6 @@ static inline bool ring_passed(struct ring_end *writer, int64_t position)
     return writer->consumed >= position;
 }
 
-/* Takes a line back from the reader ahead of time, so that a stream of small packets does not wait
- * for each line in turn. The line may be past the ring's end. */
-static inline void ring_prefetch(const struct ring_line *line)
-{
-#if defined(__x86_64__)
-    __asm__ volatile("prefetchw (%0)" : : "r"(line));
-#else
-    __builtin_prefetch(line, 1);
-#endif
-}
-
 /* Makes the packet of `lines` at the writer's place visible. */
 static inline void ring_publish(struct ring_end *writer, uint32_t lines, size_t bytes,
                                 uint32_t place)
@@ -108,17 +96,10 @@ static inline void ring_publish(struct ring_end *writer, uint32_t lines, size_t 
     struct ring_line *line = &writer->ring->lines[writer->index];
     uint32_t mark = (uint32_t)writer->position + 1;
     ring_advance(writer, lines);
-
-    /* Old payload in the next line could look like the next mark. */
-    _Atomic uint32_t *next = &writer->ring->lines[writer->index].mark;
-    if (__builtin_expect(atomic_load_explicit(next, memory_order_relaxed) == mark + lines, 0))
-        atomic_store_explicit(next, mark, memory_order_relaxed);
-
     atomic_store_explicit(&line->bytes_and_place, (uint32_t)bytes << 8 | place,
                           memory_order_relaxed);
     /* Release: the head, the payload and the line above come before the mark. */
     atomic_store_explicit(&line->mark, mark, memory_order_release);
-    ring_prefetch(&writer->ring->lines[writer->index + RING_PREFETCH_LINES]);
 }
 
 /* The first of `lines` free lines in a row, or NULL. At most half the ring may be asked for. */
@@ -131,6 +112,23 @@ static inline struct ring_line *ring_claim(struct ring_end *writer, uint32_t lin
     if (__builtin_expect(skipped, 0))
         ring_publish(writer, skipped, 0, RING_SKIP);
     return &writer->ring->lines[writer->index];
+}
+
+/* For a stream of small packets, after ring_claim: takes several lines back from the reader at
+ * once, so that each packet does not wait for its own. A prefetch would pass over lines that are
+ * shared. */
+static inline void ring_take_ahead(struct ring_end *writer)
+{
+    if (writer->position < writer->taken)
+        return;
+    uint32_t left = writer->capacity - writer->index;
+    uint32_t lines = left < RING_LINES_AHEAD ? left : RING_LINES_AHEAD;
+    writer->taken = writer->position + lines;
+    if (writer->consumed < writer->taken - writer->capacity)
+        return;
+    struct ring_line *first = &writer->ring->lines[writer->index];
+    for (uint32_t i = 0; i < lines; i++)
+        atomic_store_explicit(&first[i].bytes_and_place, 0, memory_order_relaxed);
 }
 
 static inline size_t ring_line_bytes(const struct ring_line *line)
@@ -159,11 +157,23 @@ static inline const struct ring_line *ring_peek(const struct ring_end *reader)
     return mark == (uint32_t)reader->position + 1 ? line : NULL;
 }
 
-static inline void ring_consume(struct ring_end *reader, uint32_t lines)
+/* Frees the lines of a packet that the reader knows of by other means, and has not touched. */
+static inline void ring_pass(struct ring_end *reader, uint32_t lines)
 {
     ring_advance(reader, lines);
     /* Release: pairs with ring_passed. */
     atomic_store_explicit(&reader->ring->consumed, reader->position, memory_order_release);
+}
+
+/* Each line gets its own mark, so that old payload cannot look like the next lap's. That store also
+ * speeds the line's way back: see copy_give_back. */
+static inline void ring_consume(struct ring_end *reader, uint32_t lines)
+{
+    struct ring_line *first = &reader->ring->lines[reader->index];
+    uint32_t mark = (uint32_t)reader->position + 1;
+    for (uint32_t i = 0; i < lines; i++)
+        atomic_store_explicit(&first[i].mark, mark + i, memory_order_relaxed);
+    ring_pass(reader, lines);
 }
 
 #endif

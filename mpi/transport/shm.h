@@ -32,7 +32,8 @@ struct ring_label {
     _Alignas(2 * RING_LINE) _Atomic uint32_t watch;
     _Atomic uint32_t writer_stalled;
     _Atomic int32_t note; /* from the layer above the reader to the one above the writer */
-    uint32_t slot;        /* the reader's number for the ring, from 1; 0 until it has one */
+    _Atomic uint32_t wants_streaming; /* the reader's wish: see copier.h */
+    uint32_t slot; /* the reader's number for the ring, from 1; 0 until it has one */
     _Atomic uint64_t next_notice;
     struct process_id writer;
     struct shm_range writer_home;
@@ -47,8 +48,10 @@ struct shm_link {
     const struct region_member *member;      /* NULL in the arena */
     size_t inline_limit;                     /* larger payloads go through the pool */
     bool out_is_whole;                       /* `out` exists, and all of its pages do */
-    uint32_t reserved_place;
-    uint32_t lines_sent; /* in the latest packet, until a packet comes back */
+    uint32_t reserved_place, reserved_manner;
+    char *open_block; /* whose packet is being delivered, until it has been taken */
+    bool open_block_is_cached;
+    bool has_turn;       /* a packet has come since this rank last sent one */
     uint32_t last_heard; /* the poll that last found a packet */
     bool watched;
     struct shm_side *side;
@@ -74,6 +77,9 @@ void shm_stop(void);
 
 /* Sizes the rings that this rank will write: as asked, or for 0 by the number of its neighbours. */
 void shm_size_rings(size_t bytes, int neighbours);
+
+/* For ranks that take turns on a CPU, and so share its caches whatever a trial would say. */
+void shm_keep_cached(void);
 
 struct shm_link *shm_connect(struct process_id peer, struct shm_range home, struct reason *why);
 
@@ -101,6 +107,7 @@ void shm_notify(struct shm_link *link);
 /* Tells the peer of what was just published, and ends the stores. No futex crosses guests. */
 static inline void shm_announce(struct shm_link *link)
 {
+    link->has_turn = false;
     uint32_t watch = atomic_load_explicit(&link->out_label->watch, memory_order_relaxed);
     if (__builtin_expect(watch == UNWATCHED, 0))
         shm_notify(link);
@@ -110,50 +117,31 @@ static inline void shm_announce(struct shm_link *link)
         doorbell_ring(&link->mailbox->bell);
 }
 
-static inline void shm_prefetch_room(const struct shm_link *link, uint32_t lines)
-{
-    for (uint32_t i = 0; i < lines; i++)
-        ring_prefetch(&link->out.ring->lines[link->out.index + i]);
-}
+/* Messages of a few lines are faster through a block than behind their packet's line, where the
+ * prefetchers of a reader that polls take the lines away while they are being written. */
+enum { SHM_SHORT_BLOCK = 4 << 10 };
 
-/* The next packet is likely to be as long, and ring_publish looks at the line after it. */
-static inline void shm_note_sent(struct shm_link *link, uint32_t lines)
-{
-    link->lines_sent = lines;
-    if (lines > 1)
-        shm_prefetch_room(link, lines + 1);
-}
+/* Copies at most so much into the next block, for the packet on the line that has been claimed.
+ * Returns its place, or RING_INLINE if that block is not free. */
+uint32_t shm_fill_short_block(struct shm_link *link, const void *source, size_t bytes);
 
-/* When a packet arrives, the peer has read our last one, and its prefetchers have taken the lines
- * after that. Taking them back now overlaps with the work before the next send. */
-static inline void shm_prepare_answer(struct shm_link *link)
-{
-    shm_prefetch_room(link, link->lines_sent);
-    link->lines_sent = 0;
-}
+/* After that packet has been sent. */
+void shm_prepare_block(const struct shm_link *link, size_t bytes);
 
-/* The lines of a packet that is known to be there need not be fetched in turn. */
-static inline void shm_prefetch_packet(const struct shm_link *link, int64_t lines)
-{
-    enum { MOST_LINES = 20 };
-    for (uint32_t i = 0; i < lines && i < MOST_LINES; i++)
-        __builtin_prefetch(&link->in.ring->lines[link->in.index + i]);
-}
-
-/* For a reader that has fallen behind: the packets after the next are probably there too. */
-static inline void shm_read_ahead(const struct shm_link *link)
-{
-    enum { LINES_AHEAD = 5 };
-    __builtin_prefetch(&link->in.ring->lines[link->in.index + LINES_AHEAD]);
-}
+/* Copies the payload of the next packet, which lies in a block. */
+void shm_empty_short_block(struct shm_link *link, uint32_t place, void *to, size_t bytes);
 
 void shm_unstall(struct shm_link *link);
 
-/* Frees the packet that ring_peek gave, and tells a writer that waits for room. */
-static inline void shm_consume(struct shm_link *link, uint32_t lines)
+/* Frees the next packet, and tells a writer that waits for room. */
+static inline void shm_consume(struct shm_link *link, uint32_t lines, bool was_read)
 {
+    link->has_turn = true;
     shm_begin_stores(link, link->in_span);
-    ring_consume(&link->in, lines);
+    if (was_read)
+        ring_consume(&link->in, lines);
+    else
+        ring_pass(&link->in, lines);
     if (__builtin_expect(link->member != NULL, 0))
         member_withdraw(link->member);
     else if (__builtin_expect(

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "transport/arena_views.h"
-#include "transport/memcheck.h"
 
 enum {
     RINGS_BUDGET = 1 << 20, /* for all the rings that one rank writes */
@@ -79,8 +78,6 @@ void shm_ring_write_to(struct shm_link *link, struct ring_label *label, struct s
     link->out_label = label;
     link->out_is_whole = true;
     link->out = ring_after(label, range.bytes);
-    /* ring_publish looks at old payload, which the program may have left undefined. */
-    memcheck_ignore(link->out.ring->lines, (size_t)link->out.capacity * RING_LINE);
     size_t longest = ring_longest_payload(&link->out);
     link->inline_limit = longest < INLINE_LIMIT ? longest : INLINE_LIMIT;
     shm_begin_stores(link, link->out_span);
@@ -88,12 +85,6 @@ void shm_ring_write_to(struct shm_link *link, struct ring_label *label, struct s
     label->writer_home = link->side->home;
     shm_end_stores(link);
     find_shuttle(link);
-}
-
-void shm_ring_end_writing(const struct shm_link *link)
-{
-    if (link->out_label)
-        memcheck_heed(link->out.ring->lines, (size_t)link->out.capacity * RING_LINE);
 }
 
 void shm_ring_read_from(struct shm_link *link, struct ring_label *label, struct shm_range range)
@@ -118,7 +109,7 @@ static bool make_ring(struct shm_link *link, struct reason *why)
 
 bool shm_ring_commit(struct shm_link *link, size_t inline_bytes, struct reason *why)
 {
-    /* Both sides look at the line after a packet. */
+    /* The reader looks at the line after a packet. */
     size_t lines = link->out.index + ring_lines_for(inline_bytes) + 1;
     if (sizeof(struct ring_label) + sizeof(struct ring) + lines * RING_LINE <= FIRST_RING_BYTES)
         return true;
@@ -214,7 +205,6 @@ static void close_link(void *pointer)
     struct shm_link *link = pointer;
     bool consumed = !link->out_label || ring_passed(&link->out, link->out.position);
     all_consumed &= consumed;
-    shm_ring_end_writing(link);
     if (link->out_label && consumed)
         release(link->out_range);
     free(link);

@@ -44,6 +44,9 @@ struct shm_side {
 extern struct shm_side arena_side, region_side;
 extern const struct link_ops shm_link_ops;
 
+void shm_take(struct link *base, enum copy_method method, void *to, const void *payload,
+              size_t bytes);
+
 static inline char *shm_block(struct mailbox *home, uint32_t number)
 {
     return (char *)home + SHM_POOL_START + (size_t)number * SHM_BLOCK;
@@ -64,9 +67,6 @@ size_t shm_ring_bytes(size_t asked, int rings);
 /* Each starts a link's use of a ring that lies at `label`. */
 void shm_ring_write_to(struct shm_link *link, struct ring_label *label, struct shm_range range);
 void shm_ring_read_from(struct shm_link *link, struct ring_label *label, struct shm_range range);
-
-/* Before the memory of a link's rings goes. */
-void shm_ring_end_writing(const struct shm_link *link);
 
 /* What was read from the region makes no sense. Ends the process. */
 __attribute__((cold)) _Noreturn void shm_region_damaged(const char *what);

@@ -4,7 +4,6 @@
  */
 #include <stdlib.h>
 
-#include "transport/clock.h"
 #include "transport/shm_memory.h"
 #include "transport/shm_region.h"
 
@@ -116,27 +115,75 @@ __attribute__((noinline)) static void tidy(struct shm_side *side)
     sweep(side->heard[side->next_swept++ % side->heard_count]);
 }
 
-static void deliver_block(struct shm_link *link, const struct ring_line *line, uint32_t block,
-                          size_t bytes)
+static char *find_block(const struct shm_link *link, uint32_t place, size_t bytes)
 {
+    uint32_t number = place - 1;
     check(link->side,
-          block < (link->peer_home.bytes - SHM_POOL_START) / SHM_BLOCK && bytes > 0 &&
+          number < (link->peer_home.bytes - SHM_POOL_START) / SHM_BLOCK && bytes > 0 &&
               bytes <= SHM_BLOCK,
           "a packet lies outside its sender's pool");
-    uint32_t manner = atomic_load_explicit(&line->manner, memory_order_relaxed);
-    enum copy_method method = manner & COPY_STREAMING;
-    bool timed = manner & COPY_TIMED;
-    link->link.uncached = method == COPY_STREAMING;
-    __builtin_prefetch(line + 1);
-    int64_t start = timed ? clock_now() : 0;
-    link->side->events->packet(link->link.owner, line->head, shm_block(link->mailbox, block),
-                               bytes);
-    if (timed) {
-        int64_t time = clock_now() - start;
-        shm_begin_stores(link, link->in_span);
-        copy_costs_add(&link->in.ring->read_costs, method, time, bytes);
+    return shm_block(link->mailbox, number);
+}
+
+static void begin_giving_back(const struct shm_link *link, const char *block)
+{
+    uint64_t offset = link->peer_home.offset + (uint64_t)(block - (const char *)link->mailbox);
+    shm_begin_stores(link, span_of(offset, SHM_BLOCK));
+}
+
+void shm_empty_short_block(struct shm_link *link, uint32_t place, void *to, size_t bytes)
+{
+    char *block = find_block(link, place, bytes);
+    for (size_t at = 0; at < bytes; at += RING_LINE)
+        __builtin_prefetch(block + at);
+    copy_bytes(to, block, bytes);
+    begin_giving_back(link, block);
+    copy_give_back(block, bytes);
+}
+
+void shm_take(struct link *base, enum copy_method method, void *to, const void *payload,
+              size_t bytes)
+{
+    struct shm_link *link = (struct shm_link *)base;
+    if (payload != link->open_block) {
+        copy_bulk(method, to, payload, bytes);
+    } else if (link->open_block_is_cached) {
+        begin_giving_back(link, link->open_block);
+        copy_taking(method, to, link->open_block, bytes);
+        shm_end_stores(link);
+    } else {
+        copy_fetching(method, to, payload, bytes);
     }
-    shm_consume(link, 1);
+    link->open_block = NULL;
+}
+
+static void judge_trial(struct shm_link *link, const char *block, size_t bytes)
+{
+    bool streams = copier_weigh(&link->copier, copier_time_trial(block, bytes)) == COPY_STREAMING;
+    _Atomic uint32_t *wish = &link->in_label->wants_streaming;
+    if (atomic_load_explicit(wish, memory_order_relaxed) == streams)
+        return;
+    shm_begin_stores(link, link->in_span);
+    atomic_store_explicit(wish, streams, memory_order_relaxed);
+    shm_end_stores(link);
+}
+
+static void deliver_block(struct shm_link *link, const struct ring_line *line, uint32_t place,
+                          size_t bytes)
+{
+    char *block = link->open_block = find_block(link, place, bytes);
+    uint32_t manner = atomic_load_explicit(&line->manner, memory_order_relaxed);
+    link->open_block_is_cached = manner != COPY_STREAMING;
+    __builtin_prefetch(line + 1);
+    if (manner == COPY_TRIAL)
+        judge_trial(link, block, bytes);
+    link->side->events->packet(link->link.owner, line->head, block, bytes);
+    if (link->open_block && link->open_block_is_cached) {
+        begin_giving_back(link, block);
+        copy_give_back(block, bytes);
+    }
+    link->open_block = NULL;
+    shm_consume(link, 1, true);
 }
 
 FOR_EACH_SIDE void deliver(const struct shm_side *side, struct shm_link *link,
@@ -147,11 +194,11 @@ FOR_EACH_SIDE void deliver(const struct shm_side *side, struct shm_link *link,
     if (place == RING_INLINE) {
         check(side, ring_holds(&link->in, bytes), "a packet is longer than its ring");
         side->events->packet(link->link.owner, line->head, ring_payload(line), bytes);
-        shm_consume(link, ring_lines_for(bytes));
+        shm_consume(link, ring_lines_for(bytes), true);
     } else if (place == RING_SKIP) {
-        shm_consume(link, link->in.capacity - link->in.index);
+        shm_consume(link, link->in.capacity - link->in.index, true);
     } else {
-        deliver_block(link, line, place - 1, bytes);
+        deliver_block(link, line, place, bytes);
     }
 }
 
@@ -162,6 +209,23 @@ static bool is_early(const struct shm_link *link, const struct ring_line *line)
            link->side->events->early(link->link.owner, line->head);
 }
 
+FOR_EACH_SIDE bool poll_link(const struct shm_side *side, struct shm_link *link, bool patient)
+{
+    const struct ring_line *line;
+    int count = 0;
+    for (; count < BATCH && (line = ring_peek(&link->in)); count++) {
+        if (patient && is_early(link, line))
+            return count;
+        bool is_answer = !link->has_turn;
+        deliver(side, link, line);
+        link->last_heard = side->polls;
+        /* It may be all that is waited for, and a look at the next line is a cache miss. */
+        if (patient && is_answer)
+            return true;
+    }
+    return count;
+}
+
 FOR_EACH_SIDE bool poll_side(struct shm_side *side, bool patient)
 {
     if (__builtin_expect(atomic_load_explicit(&side->mailbox->notices, memory_order_relaxed), 0))
@@ -170,24 +234,8 @@ FOR_EACH_SIDE bool poll_side(struct shm_side *side, bool patient)
         tidy(side);
 
     bool any = false;
-    for (uint32_t i = 0; i < side->watched_count; i++) {
-        struct shm_link *link = side->watched[i];
-        const struct ring_line *line;
-        for (int count = 0; count < BATCH && (line = ring_peek(&link->in)); count++) {
-            if (patient && is_early(link, line))
-                break;
-            if (count > 0)
-                shm_read_ahead(link);
-            bool is_answer = link->lines_sent;
-            shm_prepare_answer(link);
-            deliver(side, link, line);
-            link->last_heard = side->polls;
-            any = true;
-            /* It may be all that is waited for, and a look at the next line is a cache miss. */
-            if (patient && is_answer)
-                break;
-        }
-    }
+    for (uint32_t i = 0; i < side->watched_count; i++)
+        any |= poll_link(side, side->watched[i], patient);
     return any;
 }
 

@@ -150,10 +150,7 @@ bool shm_region_start(const struct shm_region_setup *setup)
 void shm_region_stop(void)
 {
     shm_read_stop(&region_side);
-    for (int i = 0; links && i < region.share_count; i++) {
-        if (links[i])
-            shm_ring_end_writing(links[i]);
+    for (int i = 0; links && i < region.share_count; i++)
         free(links[i]);
-    }
     free(links);
 }

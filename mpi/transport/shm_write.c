@@ -4,6 +4,15 @@
 /* Where scattered data is packed when the copier has to move it into a block. */
 static _Alignas(RING_LINE) char staging[SHM_BLOCK];
 
+enum { LONGEST_PREPARED = 8 << 10 };
+
+static bool may_stream = true;
+
+void shm_keep_cached(void)
+{
+    may_stream = false;
+}
+
 static size_t at_most(size_t bytes, size_t limit)
 {
     return bytes < limit ? bytes : limit;
@@ -72,6 +81,15 @@ static char *open_block(const struct shm_link *link, uint32_t number)
     return shm_block(side->mailbox, number);
 }
 
+/* A short payload is not worth the fence that streaming needs. */
+static uint32_t choose_manner(struct shm_link *link, size_t bytes)
+{
+    if (bytes <= SHM_SHORT_BLOCK || !may_stream)
+        return COPY_CACHED;
+    bool streams = atomic_load_explicit(&link->out_label->wants_streaming, memory_order_relaxed);
+    return copier_choose(&link->copier, streams ? COPY_STREAMING : COPY_CACHED);
+}
+
 static bool reserve(struct link *base, size_t wanted, struct room *room)
 {
     struct shm_link *link = (struct shm_link *)base;
@@ -88,31 +106,56 @@ static bool reserve(struct link *base, size_t wanted, struct room *room)
         return stall(link);
     link->reserved_place = block >= 0 ? (uint32_t)block + 1 : RING_INLINE;
     room->bytes = bytes;
-    if (block < 0)
+    if (block < 0) {
         room->payload = ring_payload(line);
-    else if (copier_is_plain(&link->copier))
-        room->payload = open_block(link, (uint32_t)block);
-    else
-        room->payload = staging;
+        return true;
+    }
+    link->reserved_manner = choose_manner(link, bytes);
+    char *start = open_block(link, (uint32_t)block);
+    room->payload = link->reserved_manner == COPY_CACHED ? start : staging;
     return true;
 }
 
-static void fill_block(struct shm_link *link, uint32_t number, const struct room *room,
-                       const void *source)
+/* For the packet at the writer's place. */
+static void lend_block(struct shm_link *link, uint32_t number, uint32_t manner)
 {
     struct shm_side *side = link->side;
-    uint32_t manner = COPY_CACHED;
-    if (source || room->payload == staging)
-        manner = copier_copy(&link->copier, &link->out.ring->read_costs, open_block(link, number),
-                             source ? source : staging, room->bytes);
-    else
-        copier_skip(&link->copier);
     shm_begin_stores(link, link->out_span);
     atomic_store_explicit(&link->out.ring->lines[link->out.index].manner, manner,
                           memory_order_relaxed);
     side->blocks[number].holder = link;
     side->blocks[number].free_at = link->out.position + 1;
     side->next_block = number + 1 == side->block_count ? 0 : number + 1;
+}
+
+/* The next payload is likely to be as long, and its lines can come back from their last reader
+ * while this rank waits. */
+void shm_prepare_block(const struct shm_link *link, size_t bytes)
+{
+    const char *next = shm_block(link->side->mailbox, link->side->next_block);
+    for (size_t at = 0; at < bytes; at += RING_LINE)
+        copy_claim_line(next + at);
+}
+
+uint32_t shm_fill_short_block(struct shm_link *link, const void *source, size_t bytes)
+{
+    struct shm_side *side = link->side;
+    uint32_t number = side->next_block;
+    if (!side->block_count || !block_is_free(&side->blocks[number]) ||
+        !block_has_pages(side, number))
+        return RING_INLINE;
+    copy_bytes(open_block(link, number), source, bytes);
+    lend_block(link, number, COPY_CACHED);
+    return number + 1;
+}
+
+static void fill_block(struct shm_link *link, uint32_t number, const struct room *room,
+                       const void *source)
+{
+    if (source || room->payload == staging)
+        copier_fill(link->reserved_manner, open_block(link, number), source ? source : staging,
+                    room->bytes);
+    lend_block(link, number, link->reserved_manner);
 }
 
 static void commit(struct link *base, const void *head, const struct room *room, const void *source)
@@ -127,10 +170,12 @@ static void commit(struct link *base, const void *head, const struct room *room,
     ring_publish(&link->out, place == RING_INLINE ? ring_lines_for(room->bytes) : 1, room->bytes,
                  place);
     shm_announce(link);
-    link->lines_sent = 1;
+    if (place != RING_INLINE && link->reserved_manner == COPY_CACHED &&
+        room->bytes <= LONGEST_PREPARED)
+        shm_prepare_block(link, room->bytes);
 }
 
-const struct link_ops shm_link_ops = {reserve, commit};
+const struct link_ops shm_link_ops = {.reserve = reserve, .commit = commit, .take = shm_take};
 
 void shm_notify(struct shm_link *link)
 {

@@ -65,6 +65,11 @@ static inline void shuttle_carry(struct shuttle_half *half, uint64_t *told, int6
     atomic_store_explicit(&half->news, *told, memory_order_release);
 }
 
+static inline bool shuttle_has_carried(uint64_t told)
+{
+    return told & ((1 << SHUTTLE_END_SHIFT) - 1);
+}
+
 /* 0 unless the packet at `position` has been told of. */
 static inline uint64_t shuttle_news(const struct shuttle_half *half, int64_t position)
 {

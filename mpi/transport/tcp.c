@@ -14,27 +14,18 @@
 
 #include "transport/tcp_dialer.h"
 #include "transport/tcp_silence.h"
+#include "transport/tcp_stream.h"
 
 #define SILENT "its host has stopped answering: a link is cut, or the host is down"
 
-enum { MOST_PAYLOAD = 128 << 10 };
+enum { READS_FOR_FAVOUR = 16, POLLS_PER_EPOLL = 4 };
 
-struct frame {
-    uint64_t bytes;
-    uint64_t head[PACKET_HEAD_BYTES / sizeof(uint64_t)];
-};
-
-enum { BUFFER_BYTES = sizeof(struct frame) + MOST_PAYLOAD };
-
-/* The buffers get their pages only as far as they are used. */
 struct tcp_link {
     struct process_id peer; /* first, as the tree's key */
     struct link link;
-    int fd;                    /* -1 before the connection and after it */
-    size_t out_start, out_end; /* what the kernel has not taken of the last packet */
-    size_t in_start, in_end;   /* what has come of the next packets */
-    char *out, *in;
+    int fd; /* -1 before the connection and after it */
     struct silence silence;
+    struct tcp_stream stream;
 };
 
 static struct {
@@ -44,6 +35,11 @@ static struct {
     int ticks; /* a timer, which is among the sockets with NULL for its link */
     int patience;
     void *links; /* a tsearch tree */
+
+    /* A socket that alone has been busy is read directly, and is not among the others. That saves
+     * its reader a system call for each packet, and its writer the waking of epoll. */
+    struct tcp_link *favourite, *last_read;
+    unsigned reads, polls;
 } tcp;
 
 static struct tcp_link *link_of(struct link *link)
@@ -51,19 +47,20 @@ static struct tcp_link *link_of(struct link *link)
     return (struct tcp_link *)((char *)link - offsetof(struct tcp_link, link));
 }
 
-static void watch(struct tcp_link *link, int operation, uint32_t events)
+static void watch(struct tcp_link *link, int operation)
 {
-    if (epoll_ctl(tcp.sockets, operation, link->fd, &(struct epoll_event){events, {.ptr = link}}))
+    struct epoll_event event = {link->link.backlog ? EPOLLIN | EPOLLOUT : EPOLLIN, {.ptr = link}};
+    if (epoll_ctl(tcp.sockets, operation, link->fd, &event))
         tcp.events->starved(strerror(errno));
 }
 
-static void set_backlog(struct tcp_link *link, size_t start, size_t end)
+static void note_backlog(struct tcp_link *link)
 {
-    link->out_start = start;
-    link->out_end = end;
-    if (link->link.backlog != (start < end))
-        watch(link, EPOLL_CTL_MOD, start < end ? EPOLLIN | EPOLLOUT : EPOLLIN);
-    link->link.backlog = start < end;
+    if (link->link.backlog == stream_has_backlog(&link->stream))
+        return;
+    link->link.backlog = !link->link.backlog;
+    if (link != tcp.favourite)
+        watch(link, EPOLL_CTL_MOD);
 }
 
 static bool reserve(struct link *base, size_t wanted, struct room *room)
@@ -71,83 +68,75 @@ static bool reserve(struct link *base, size_t wanted, struct room *room)
     struct tcp_link *link = link_of(base);
     if (link->fd < 0 || base->backlog)
         return false;
-    *room = (struct room){link->out + sizeof(struct frame),
-                          wanted < MOST_PAYLOAD ? wanted : MOST_PAYLOAD};
+    *room = stream_reserve(&link->stream, wanted);
     return true;
 }
 
-/* A failure leaves a backlog, and the poll that tries that again reports it. */
 static void commit(struct link *base, const void *head, const struct room *room, const void *source)
 {
     struct tcp_link *link = link_of(base);
-    struct frame frame = {.bytes = room->bytes};
-    memcpy(frame.head, head, sizeof frame.head);
-    memcpy(link->out, &frame, sizeof frame);
-
-    struct iovec parts[] = {{link->out, sizeof frame},
-                            {source ? (void *)source : room->payload, room->bytes}};
-    ssize_t result =
-        sendmsg(link->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
-    size_t sent = result > 0 ? (size_t)result : 0;
-    size_t payload_sent = sent > sizeof frame ? sent - sizeof frame : 0;
-    if (source)
-        memcpy((char *)room->payload + payload_sent, (const char *)source + payload_sent,
-               room->bytes - payload_sent);
-    set_backlog(link, sent, sizeof frame + room->bytes);
+    stream_commit(&link->stream, link->fd, head, room, source);
+    note_backlog(link);
 }
 
-static const struct link_ops tcp_link_ops = {reserve, commit};
+static const struct link_ops tcp_link_ops = {
+    .reserve = reserve, .commit = commit, .longest_loan = STREAM_LONGEST_LOAN};
 
 static void lose(struct tcp_link *link, const char *why)
 {
-    epoll_ctl(tcp.sockets, EPOLL_CTL_DEL, link->fd, NULL);
+    if (link == tcp.favourite)
+        tcp.favourite = NULL;
+    else
+        epoll_ctl(tcp.sockets, EPOLL_CTL_DEL, link->fd, NULL);
     close(link->fd);
     link->fd = -1;
     tcp.events->lost(link->link.owner, why);
 }
 
 /* The reading side finds out why a connection failed, after what had arrived on it. */
-static void flush(struct tcp_link *link)
+static bool flush(struct tcp_link *link)
 {
-    ssize_t sent =
-        send(link->fd, link->out + link->out_start, link->out_end - link->out_start, MSG_NOSIGNAL);
-    if (sent > 0)
-        set_backlog(link, link->out_start + (size_t)sent, link->out_end);
+    bool moved = stream_flush(&link->stream, link->fd);
+    note_backlog(link);
+    return moved;
 }
 
-static void deliver_whole_packets(struct tcp_link *link)
+static const char *explain(int error)
 {
-    struct frame frame = {0};
-    while (link->in_end - link->in_start >= sizeof frame) {
-        memcpy(&frame, link->in + link->in_start, sizeof frame);
-        if (frame.bytes > MOST_PAYLOAD) {
-            lose(link, "it sent a malformed packet");
-            return;
-        }
-        if (link->in_end - link->in_start < sizeof frame + frame.bytes)
-            break;
-        const char *payload = link->in + link->in_start + sizeof frame;
-        link->in_start += sizeof frame + frame.bytes;
-        tcp.events->packet(link->link.owner, frame.head, payload, frame.bytes);
-    }
-    link->in_end -= link->in_start;
-    memmove(link->in, link->in + link->in_start, link->in_end);
-    link->in_start = 0;
+    return error == ETIMEDOUT ? SILENT
+           : error == EBADMSG ? "it sent a malformed packet"
+                              : strerror(error);
 }
 
-static void receive(struct tcp_link *link)
+/* Returns whether anything came, the link's end included. */
+static bool receive(struct tcp_link *link)
 {
-    ssize_t got = recv(link->fd, link->in + link->in_end, BUFFER_BYTES - link->in_end, 0);
-    if (got > 0) {
-        link->in_end += (size_t)got;
-        deliver_whole_packets(link);
-    } else if (got < 0 && errno == ENOMEM) {
+    ssize_t got = stream_receive(&link->stream, link->fd, tcp.events, link->link.owner);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    if (got < 0 && errno == ENOMEM)
         tcp.events->starved(strerror(errno));
-    } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
-        lose(link, !got                 ? "it closed the connection"
-                   : errno == ETIMEDOUT ? SILENT
-                                        : strerror(errno));
-    }
+    else if (got <= 0)
+        lose(link, got ? explain(errno) : "it closed the connection");
+    return true;
+}
+
+static void end_favour(void)
+{
+    if (tcp.favourite)
+        watch(tcp.favourite, EPOLL_CTL_ADD);
+    tcp.favourite = NULL;
+    tcp.reads = 0;
+}
+
+static void note_read(struct tcp_link *link)
+{
+    if (link != tcp.last_read)
+        end_favour();
+    tcp.last_read = link;
+    if (++tcp.reads == READS_FOR_FAVOUR && link->fd >= 0 &&
+        epoll_ctl(tcp.sockets, EPOLL_CTL_DEL, link->fd, NULL) == 0)
+        tcp.favourite = link;
 }
 
 static void check_silence(const void *node, VISIT visit, int depth)
@@ -171,12 +160,14 @@ static struct tcp_link *link_to(struct process_id peer)
     struct tcp_link **known = tfind(&peer, &tcp.links, process_id_order);
     if (known)
         return *known;
-    struct tcp_link *link = malloc(sizeof *link + 2 * (size_t)BUFFER_BYTES);
+    struct tcp_link *link = malloc(sizeof *link);
     if (!link)
         return NULL;
-    *link = (struct tcp_link){.peer = peer, .link.ops = &tcp_link_ops, .fd = -1};
-    link->out = (char *)(link + 1);
-    link->in = link->out + BUFFER_BYTES;
+    link->peer = peer;
+    link->link = (struct link){.ops = &tcp_link_ops};
+    link->fd = -1;
+    link->silence = (struct silence){0};
+    stream_start(&link->stream);
     if (tsearch(link, &tcp.links, process_id_order))
         return link;
     free(link);
@@ -199,11 +190,11 @@ static void adopt(const struct dial_result *result)
     link->fd = result->fd;
     setsockopt(link->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     silence_limit_idle(link->fd, tcp.patience);
-    watch(link, EPOLL_CTL_ADD, EPOLLIN);
+    watch(link, EPOLL_CTL_ADD);
     tcp.events->called(link->peer, &link->link);
 }
 
-bool tcp_poll(void)
+static bool poll_all_but_favourite(void)
 {
     struct dial_result *results = dialer_take_results();
     bool connected = results != NULL;
@@ -223,14 +214,27 @@ bool tcp_poll(void)
         }
         if (ready[i].events & EPOLLOUT)
             flush(ready[i].data.ptr);
-        if (ready[i].events & ~(uint32_t)EPOLLOUT)
-            receive(ready[i].data.ptr);
+        if (ready[i].events & ~(uint32_t)EPOLLOUT && receive(ready[i].data.ptr))
+            note_read(ready[i].data.ptr);
     }
     return connected || count > 0;
 }
 
+bool tcp_poll(bool patient)
+{
+    struct tcp_link *favourite = tcp.favourite;
+    if (!favourite)
+        return poll_all_but_favourite();
+    bool moved = favourite->link.backlog && flush(favourite);
+    moved |= receive(favourite);
+    if (!patient || ++tcp.polls % POLLS_PER_EPOLL == 0)
+        moved |= poll_all_but_favourite();
+    return moved;
+}
+
 void tcp_arm(void)
 {
+    end_favour();
     dialer_arm();
 }
 
@@ -242,7 +246,8 @@ static void linger(struct tcp_link *link)
     int unsent = 0;
     while (!ioctl(link->fd, SIOCOUTQNSD, &unsent) && unsent > 0 &&
            !silence_has_lasted(link->fd, tcp.patience, &link->silence))
-        if (poll(&readable, 1, 1) > 0 && recv(link->fd, link->in, BUFFER_BYTES, 0) <= 0)
+        if (poll(&readable, 1, 1) > 0 &&
+            recv(link->fd, link->stream.in, sizeof link->stream.in, 0) <= 0)
             return;
 }
 
@@ -303,6 +308,7 @@ void tcp_stop(void)
         free(result);
     }
     tdestroy(tcp.links, free_link);
+    tcp.favourite = tcp.last_read = NULL;
     close(tcp.ticks);
     close(tcp.sockets);
 }

@@ -27,8 +27,8 @@ struct link *tcp_connect(struct process_id peer, const struct tcp_endpoint *endp
 /* Has a connected link lost if the peer's kernel is silent for so long, even while it is idle. */
 void tcp_watch_peer(struct link *link, int seconds);
 
-/* Returns whether anything moved. */
-bool tcp_poll(void);
+/* Returns whether anything moved. A patient caller will soon call again. */
+bool tcp_poll(bool patient);
 
 /* Before sleeping: has the doorbell rung when there is something to poll. */
 void tcp_arm(void);

@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "transport/copy.h"
+
 /* Names a process everywhere. */
 struct process_id {
     uint64_t job;
@@ -40,13 +42,18 @@ struct link_ops {
      * been written into the room. */
     void (*commit)(struct link *link, const void *head, const struct room *room,
                    const void *source);
+    /* May be NULL. Copies the payload of the packet that is being delivered, in the way that suits
+     * where it lies, and may spoil it. */
+    void (*take)(struct link *link, enum copy_method method, void *to, const void *payload,
+                 size_t bytes);
+    /* A room may be stretched to this for a `source` that stays until the link has no backlog. */
+    size_t longest_loan;
 };
 
 struct link {
     const struct link_ops *ops;
     void *owner;
     bool backlog;                    /* a committed packet still needs polls in order to leave */
-    bool uncached;                   /* the latest bulk payload was written past the caches */
     const struct remote_ops *memory; /* NULL unless it can reach the peer's memory: remote.h */
     const struct direct_ops *direct; /* NULL unless it can move data with no copy: direct.h */
 };
@@ -64,6 +71,9 @@ struct link_events {
     void (*lost)(void *owner, const char *why);
     /* The kernel refused the memory for a link. This one also comes from inside `reserve`. */
     void (*starved)(const char *why);
+    /* From a transport that has delivered just a first part of a long packet. Makes `head` that of
+     * a packet with the other `bytes`, and returns where those belong, or NULL. */
+    char *(*rest)(void *owner, void *head, size_t bytes);
 };
 
 static inline bool process_id_equal(struct process_id a, struct process_id b)

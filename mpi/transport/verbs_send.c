@@ -137,4 +137,4 @@ static void commit(struct link *base, const void *head, const struct room *room,
     rail_post(link->rails[0], &request, (struct posted){.buffer = buffer});
 }
 
-const struct link_ops verbs_link_ops = {reserve, commit};
+const struct link_ops verbs_link_ops = {.reserve = reserve, .commit = commit};

@@ -1,12 +1,29 @@
-/* Bulk copies move exactly their bytes at every alignment, and the copier follows the costs.
- */
+/* Bulk copies move exactly their bytes at every alignment, and the copier follows its trials. */
 #include "transport/copier.h"
 
 #include "check.h"
 
-enum { ROOM = 512, PIECE = 256, SLOW = 1000000000 };
+enum { ROOM = 512, LANES_FROM = 16 << 10, MOST = LANES_FROM + 600 };
 
-static void copies_at_every_alignment(enum copy_method method)
+typedef void copy(enum copy_method method, void *to, const void *from, size_t bytes);
+
+static void take(enum copy_method method, void *to, const void *from, size_t bytes)
+{
+    static _Alignas(64) unsigned char spoilt[MOST + 128];
+    size_t at = 1 + bytes % 65;
+    memset(spoilt, 0xdd, at + bytes + 1);
+    memcpy(spoilt + at, from, bytes);
+    copy_taking(method, to, spoilt + at, bytes);
+    CHECK(spoilt[at - 1] == 0xdd && spoilt[at + bytes] == 0xdd);
+}
+
+static void fill_for_trial(enum copy_method method, void *to, const void *from, size_t bytes)
+{
+    (void)method;
+    copier_fill(COPY_TRIAL, to, from, bytes);
+}
+
+static void copies_at_every_alignment(copy *copy, enum copy_method method)
 {
     static _Alignas(64) unsigned char from[ROOM], to[ROOM], wanted[ROOM];
     random_fill(1, from, ROOM);
@@ -15,48 +32,54 @@ static void copies_at_every_alignment(enum copy_method method)
             memset(to, 0xee, ROOM);
             memset(wanted, 0xee, ROOM);
             memcpy(wanted + at, from + 3, bytes);
-            copy_bulk(method, to + at, from + 3, bytes);
+            copy(method, to + at, from + 3, bytes);
             CHECK(!memcmp(to, wanted, ROOM));
         }
     }
 }
 
-static void fetches_in_lanes(void)
+static void copies_in_lanes(copy *copy, enum copy_method method)
 {
-    enum { LEAST = 16 << 10, MOST = LEAST + 600 };
     static _Alignas(64) unsigned char from[MOST], to[MOST + 128];
     random_fill(2, from, MOST);
-    for (size_t bytes = LEAST - 1; bytes <= MOST; bytes++) {
+    for (size_t bytes = LANES_FROM - 1; bytes <= MOST; bytes++) {
         size_t at = 1 + bytes % 67;
         memset(to, 0xee, sizeof to);
-        copy_fetching(to + at, from, bytes);
+        copy(method, to + at, from, bytes);
         CHECK(!memcmp(to + at, from, bytes) && to[at - 1] == 0xee && to[at + bytes] == 0xee);
     }
 }
 
-/* The reader's costs are made up, and so large that the writer's real ones cannot matter. */
-static void settles_on(struct copier *copier, enum copy_method cheap)
+static void grants_the_wish_between_trials(enum copy_method wish)
 {
-    static unsigned char from[PIECE], to[PIECE];
-    struct copy_costs readers = {{SLOW, SLOW}};
-    readers.of[cheap] = 1;
-    int timed[2 * COPY_TIMED] = {0};
-    for (uint64_t seed = 0; seed < 20000; seed++) {
-        random_fill(seed, from, PIECE);
-        timed[copier_copy(copier, &readers, to, from, PIECE)]++;
-        CHECK(random_matches(seed, to, PIECE));
-    }
-    CHECK_EQ(copier->method, cheap);
-    CHECK(timed[COPY_CACHED | COPY_TIMED] > 0 && timed[COPY_STREAMING | COPY_TIMED] > 0);
+    struct copier copier = {0};
+    int manners[COPY_TRIAL + 1] = {0};
+    for (int block = 0; block < 10 * COPIER_TRIAL_PERIOD; block++)
+        manners[copier_choose(&copier, wish)]++;
+    CHECK_EQ(manners[COPY_TRIAL], 10);
+    CHECK_EQ(manners[wish], 10 * (COPIER_TRIAL_PERIOD - 1));
+}
+
+/* However long the other has won before. */
+static void turns_after_two_trials(struct copier *copier, enum copy_method winner)
+{
+    CHECK(copier_weigh(copier, winner) != winner);
+    for (int trial = 0; trial < 100; trial++)
+        CHECK_EQ(copier_weigh(copier, winner), winner);
 }
 
 int main(void)
 {
-    copies_at_every_alignment(COPY_CACHED);
-    copies_at_every_alignment(COPY_STREAMING);
-    fetches_in_lanes();
+    copy *const copies[] = {copy_bulk, copy_fetching, take, fill_for_trial};
+    for (enum copy_method method = 0; method < COPY_METHODS; method++) {
+        for (size_t i = 0; i < sizeof copies / sizeof *copies; i++) {
+            copies_at_every_alignment(copies[i], method);
+            copies_in_lanes(copies[i], method);
+        }
+        grants_the_wish_between_trials(method);
+    }
     struct copier copier = {0};
-    settles_on(&copier, COPY_STREAMING);
-    settles_on(&copier, COPY_CACHED);
+    turns_after_two_trials(&copier, COPY_STREAMING);
+    turns_after_two_trials(&copier, COPY_CACHED);
     return 0;
 }

@@ -20,6 +20,7 @@ static bool write_packet(struct ring_end *writer, struct packet *packet, size_t 
     struct ring_line *line = ring_claim(writer, ring_lines_for(bytes));
     if (!line)
         return false;
+    ring_take_ahead(writer);
     packet->bytes = bytes;
     for (size_t i = 0; i < bytes / sizeof(uint32_t) + 1; i++) {
         size_t lines_on = (i * sizeof(uint32_t) + RING_LINE_PAYLOAD) / RING_LINE;

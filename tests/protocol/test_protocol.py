@@ -5,7 +5,12 @@ import pytest
 from support.harness import ROOT, build_cached, run
 
 HERE = Path(__file__).parent
-UNITS = {"match": ["p2p/match.c"], "ring": [], "copy": ["transport/copy.c", "transport/copier.c"]}
+UNITS = {
+    "match": ["p2p/match.c"],
+    "ring": [],
+    "copy": ["transport/copy.c", "transport/copier.c"],
+    "stream": ["transport/tcp_stream.c"],
+}
 
 
 @pytest.mark.parametrize("name", UNITS)

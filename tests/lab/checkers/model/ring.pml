@@ -25,7 +25,7 @@
 #define MARK_RELEASE 1
 #define MARK_ACQUIRE 2
 #define CONSUMED_RELEASE 3
-#define OLD_PAYLOAD_CHECK 4
+#define NEW_MARKS 4
 #define ROOM_CHECK 5
 #define ROOM_FOR_SKIP 6
 #define SKIP_PACKET 7
@@ -45,20 +45,14 @@
 
 inline publish(form)
 {
-    next = position + lines_of(form, position);
-    if
-    :: d_step { has(OLD_PAYLOAD_CHECK) && or_own(WRITER, mark_of(next), memory[mark_of(next)]) == mark_at(next) } ->
-        store(WRITER, mark_of(next), mark_at(position), RELAXED)
-    :: else
-    fi;
     store(WRITER, head_of(position), number * FORMS + form, RELAXED);
     store(WRITER, mark_of(position), mark_at(position), has(MARK_RELEASE));
-    d_step { position = next; next = 0 }
+    position = position + lines_of(form, position)
 }
 
 proctype writer()
 {
-    byte number, position, next, form, skipped, line, block_free_at;
+    byte number, position, form, skipped, line, block_free_at;
     for (number : 1 .. PACKETS) {
         atomic {
             select (form : 1 .. IN_BLOCK);
@@ -115,6 +109,12 @@ proctype reader()
                 expect(READER, mark_of(line), payload_at(line))
             }
         fi;
+        for (line : position .. position + lines_of(form, position) - 1) {
+            if
+            :: has(NEW_MARKS) -> store(READER, mark_of(line), mark_at(line), RELAXED)
+            :: else
+            fi
+        }
         atomic {
             position = position + lines_of(form, position);
             number = number + (form != SKIP);
