@@ -27,6 +27,13 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/mpi)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
+# The libraries open hwloc on first use, by this name.
+get_filename_component(hwloc_file "${pkgcfg_lib_HWLOC_hwloc}" REALPATH)
+string(REGEX MATCH "libhwloc\\.so\\.[0-9]+" hwloc_name "${hwloc_file}")
+if(NOT hwloc_name)
+  message(FATAL_ERROR "Kith needs hwloc as a shared library, but found ${hwloc_file}")
+endif()
+add_compile_definitions(KITH_HWLOC_LIBRARY="${hwloc_name}")
 
 include(cmake/Kith.cmake)
 include(cmake/Fortran.cmake)

@@ -1,1 +1,1 @@
-kith_part(kith_locality LINKS Threads::Threads PkgConfig::HWLOC)
+kith_part(kith_locality LINKS Threads::Threads PkgConfig::HWLOC ${CMAKE_DL_LIBS})

@@ -16,15 +16,14 @@ enum {
     TOPOLOGY_ABSENT = -2, /* the machine has no such level */
 };
 
-/* hwloc's name, such as "NUMANode". */
-const char *topology_level_name(int level);
-
-/* Takes any spelling that hwloc does, such as "numa" or "socket". -1 if it is none of them. */
-int topology_level_named(const char *name);
-
 /* Gives, for each level, the part that the thread is bound within. A part is named by its lowest
  * CPU, which is the same in every container, whatever its cpuset. */
 bool topology_locate(int parts[TOPOLOGY_LEVELS], struct reason *why);
+
+/* These two need that to have succeeded. The name is hwloc's, such as "NUMANode"; but any spelling
+ * that hwloc takes will do, such as "numa" or "socket". -1 if it is none of them. */
+const char *topology_level_name(int level);
+int topology_level_named(const char *name);
 
 /* How far apart two sets of CPUs are, given as lists such as "0-3,8": 0 if they overlap or either
  * is unknown, else more for each level that lies between them and the part that holds both. */

@@ -42,6 +42,8 @@ function(kith_mpi_library abi name soversion lib_folder include_folder)
   target_include_directories(mpi_${abi} PRIVATE ${generated} abi/${abi})
   target_link_libraries(mpi_${abi} PRIVATE kith_transport kith_pmi kith_settings kith_locality
                                            kith_cma kith_device PkgConfig::HWLOC Threads::Threads m)
+  # hwloc is named only for its folder, which the build may have to record.
+  target_link_options(mpi_${abi} PRIVATE LINKER:--as-needed)
   # Packing a struct's fields into a vector stalls on the stores that just wrote them.
   target_compile_options(mpi_${abi} PRIVATE -fno-tree-slp-vectorize)
   set_target_properties(mpi_${abi} PROPERTIES

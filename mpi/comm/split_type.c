@@ -57,11 +57,11 @@ static int resource_colour(const char *resource, int64_t *colour)
         *colour = machine_colour();
         return MPI_SUCCESS;
     }
-    int level = resource ? level_of_resource(resource) : -1, parts[TOPOLOGY_LEVELS];
-    if (level < 0)
+    if (!resource)
         return MPI_SUCCESS;
-    int error = locate(parts);
-    if (!error && parts[level] >= 0)
+    int parts[TOPOLOGY_LEVELS], error = locate(parts);
+    int level = error ? -1 : level_of_resource(resource);
+    if (level >= 0 && parts[level] >= 0)
         *colour = colour_of(machine_colour(), parts[level]);
     return error;
 }

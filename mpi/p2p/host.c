@@ -33,9 +33,10 @@ static struct vm_region *own_region(void)
     return &host.search.found[0].region;
 }
 
+/* The ranks of a local job hardly ever get as far as a search, so they skip this glance. */
 void host_offer(struct card *card)
 {
-    card->host = job.size > 1 && search_is_promising(settings.ivshmem);
+    card->host = job.size > 1 && (job.is_local || search_is_promising(settings.ivshmem));
 }
 
 bool peer_shares_host(const struct peer *peer)

@@ -71,6 +71,7 @@ static bool meet_launcher(struct start *start)
     job.appnum = launcher->appnum;
     job.universe_size = launcher->universe_size;
     job.company = launcher->company;
+    job.is_local = launcher->arena >= 0;
     memcpy(job.parent_port, launcher->parent_port, sizeof job.parent_port);
     if (job.rank == 0)
         settings_warn_unknown();

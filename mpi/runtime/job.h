@@ -16,6 +16,7 @@ struct job {
     int appnum, universe_size;
     struct peer **peers; /* by rank */
     bool crowded;        /* this rank shares its CPU with others */
+    bool is_local;       /* the launcher serves one machine, and has handed out the arena */
     bool leaving;        /* it has reached the last barrier */
     struct secret key;   /* what a caller from the network has to prove that it holds */
     struct arena arena;  /* id is 0 where this rank shares no memory */

@@ -46,7 +46,7 @@ def ports(info):
 @pytest.fixture(scope="module")
 def print_ports():
     parts = [BUILD / "mpi/runtime/libkith_settings.a", BUILD / "locality/libkith_locality.a"]
-    flags = [f"-I{ROOT}", f"-I{ROOT}/mpi", *parts, "-lhwloc"]
+    flags = [f"-I{ROOT}", f"-I{ROOT}/mpi", *parts, "-ldl"]
     program = build_cached("cc", HERE / "print_ports.c", flags, parts)
     return lambda *words, **env: (
         run(program, *words, env=TWO_SOCKETS | env).ok().stdout.splitlines()

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support.harness import ROOT
+
 # One package, with no caches, whose two cores are CPUs 0 and 1.
 MACHINE = {"HWLOC_SYNTHETIC": "package:1 core:2 pu:1", "HWLOC_THISSYSTEM": "1"}
 
@@ -54,3 +56,11 @@ def test_parts_never_span_ranks_that_share_no_memory(splits):
 def test_this_machine_has_cores(splits):
     table = splits("0", "0", env={})
     assert (table[" CORE "], table["in one core"]) == ("01 01", "true true")
+
+
+def test_hwloc_is_needed_only_by_the_calls_that_ask(kith, tmp_path):
+    (tmp_path / "libhwloc.so.15").write_text("not a library")
+    without = ["env", f"LD_LIBRARY_PATH={tmp_path}"]
+    kith.job(2, *without, kith.compile(ROOT / "tests/mpi/p2p/matching.c")).ok()
+    result = kith.job(1, *without, kith.compile(Path(__file__).parent / "hardware.c"), "0")
+    assert result.status != 0 and "hwloc cannot be loaded" in result.stderr, result

@@ -34,7 +34,7 @@ static void add_own_libraries(struct luggage *luggage, const char *prefix)
 
 static void add_needed_libraries(struct luggage *luggage, const char *library)
 {
-    struct loader loader = {loader_of("/proc/self/exe"), NULL};
+    struct loader loader = {.path = loader_of("/proc/self/exe"), .later = KITH_HWLOC_LIBRARY};
     struct environment variables = {0};
     environment_inherit(&variables, "LD_LIBRARY_PATH");
     struct trace trace = {0};

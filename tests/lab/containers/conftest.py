@@ -103,7 +103,7 @@ def add_programs_of_other_mpis(root):
 
 @pytest.fixture(scope="session")
 def tree(lab, kith):
-    """The base system with programs of other MPIs, and a Kith and hwloc that only ./app finds."""
+    """The base system with programs of other MPIs, and a Kith that only ./app finds."""
     root = lab / "tree"
     run("cp", "-a", BASE / "root", root).ok()
     add_programs_of_other_mpis(root)

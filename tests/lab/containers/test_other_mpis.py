@@ -35,6 +35,12 @@ def test_a_program_for_kith_needs_none_in_the_image(kith, docker):
     assert sorted(lines) == ["0 of 1", "0 of 2", "1 of 2"]
 
 
+def test_the_hosts_hwloc_serves_an_image_without(kith, docker):
+    program = shutil.copy(kith.compile(ROOT / "tests/runtime/hardware.c"), "./hardware")
+    shown = run(kith.mpiexec, *docker.flags(), "--bind-to", "none", program, "0")
+    assert "0|in one core|true" in shown.ok().stdout
+
+
 def test_fortran_programs(kith, docker):
     if not (kith.path / "lib/libmpifort_abi.so.1").exists():
         pytest.skip("the Fortran bindings are not built")

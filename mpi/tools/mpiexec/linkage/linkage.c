@@ -53,8 +53,10 @@ static struct trace settle(const struct linkage *linkage, const struct subject *
     bool dynamic = subject->path && elf_file_open(subject->path, &file);
     if (dynamic)
         elf_file_close(&file);
+    struct loader loader = subject->loader;
+    loader.later = linkage->brought ? KITH_HWLOC_LIBRARY : NULL;
     for (;;) {
-        struct trace trace = loader_trace(&subject->loader, dynamic ? subject->path : _PATH_BSHELL,
+        struct trace trace = loader_trace(&loader, dynamic ? subject->path : _PATH_BSHELL,
                                           environment, subject->abi ? LOOKUP_ALL : LOOKUP_NONE);
         bool changed = false;
         for (size_t i = 0; i < trace.names.count; i++) {

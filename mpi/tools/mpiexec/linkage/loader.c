@@ -12,6 +12,7 @@
 #include "tools/mpiexec/common.h"
 
 #define ARROW " => "
+#define NOT_PRELOADED "ERROR: ld.so: object '"
 #define UNDEFINED "undefined symbol: "
 
 static char *loader_named_by(const char *path)
@@ -98,6 +99,13 @@ static void add_missing(const char *text, struct trace *trace)
     line_format(&trace->wanters, "%.*s", (int)strlen(file) - 1, file);
 }
 
+/* "NAME' from LD_PRELOAD cannot be preloaded". */
+static void add_absent(const char *text, struct trace *trace)
+{
+    line_format(&trace->names, "%.*s", (int)strcspn(text, "'"), text);
+    line_add(&trace->paths, "");
+}
+
 struct trace loader_trace(const struct loader *loader, const char *file,
                           const struct environment *environment, enum lookup lookup)
 {
@@ -110,6 +118,8 @@ struct trace loader_trace(const struct loader *loader, const char *file,
     environment_set(&variables, "LD_WARN", lookup == LOOKUP_NONE ? "" : "1");
     if (lookup == LOOKUP_ALL)
         environment_set(&variables, "LD_BIND_NOW", "1");
+    if (loader->later)
+        environment_append(&variables, "LD_PRELOAD", loader->later);
     struct buffer output = output_of(loader, file, variables.entries);
     environment_free(&variables);
     buffer_append(&output, "", 1);
@@ -119,6 +129,8 @@ struct trace loader_trace(const struct loader *loader, const char *file,
             add_library(text + 1, &trace);
         else if (starts_with(text, UNDEFINED))
             add_missing(text + strlen(UNDEFINED), &trace);
+        else if (starts_with(text, NOT_PRELOADED))
+            add_absent(text + strlen(NOT_PRELOADED), &trace);
     }
     free(output.data);
     return trace;

@@ -17,6 +17,7 @@ struct trace {
 struct loader {
     char *path;         /* NULL if there is none that can be asked */
     const char *folder; /* the working directory, or NULL for this process's */
+    const char *later;  /* a library that the program may open, to be traced too; or NULL */
 };
 
 /* The loader that `file` names, or else that of /bin/sh; NULL if neither has one. The caller frees

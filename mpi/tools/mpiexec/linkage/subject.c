@@ -117,7 +117,8 @@ struct subject subject_find(const struct linkage *linkage, const struct environm
     struct subject subject = {.path = find_program(linkage, environment, linkage->program)};
     char *loader = loader_of(subject.path);
     subject.other_libc = loader && !loader_is_glibc(loader);
-    subject.loader = (struct loader){subject.other_libc ? NULL : loader, linkage->folder};
+    subject.loader =
+        (struct loader){.path = subject.other_libc ? NULL : loader, .folder = linkage->folder};
     if (subject.other_libc)
         free(loader);
     examine(linkage, environment, subject.path, &subject);
