@@ -44,7 +44,7 @@ struct __attribute__((may_alias)) packet_head {
         };
     };
     uint16_t kind;
-    uint16_t is_answer;   /* in EAGER: see short_cut.c */
+    uint16_t carried;     /* in EAGER: by the shuttle too */
     uint32_t eager_bytes; /* of the whole message; in RECALL, its ordinal; in GRANT_DIRECT, a tag */
 };
 

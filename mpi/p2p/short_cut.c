@@ -1,7 +1,8 @@
 /* Small messages straight into a ring and out of one, with no transfer and no matching.
  *
- * The first message after a receive from the same peer is an *answer*, and is told of in the
- * shuttle. A rank whose peer has kept answering waits there, and leaves the ring's line alone. */
+ * The first message after a receive from the same peer is an *answer*, and if it is tiny the
+ * shuttle carries it too. A rank whose peer has kept doing that waits there, and leaves the ring
+ * alone. */
 #include "p2p/protocol.h"
 #include "p2p/small_copy.h"
 #include "runtime/job.h"
@@ -11,7 +12,7 @@ enum { RING_SPINS = 128, SHUTTLE_SPINS = 24, ANSWERS_FOR_TRUST = 8 };
 enum { LONGEST_IN_RING = RING_LINE_PAYLOAD + 2 * RING_LINE };
 
 /* Word by word: a struct that is built on the stack and copied would stall on its own stores. */
-static inline void write_head(struct ring_line *line, struct envelope envelope, bool is_answer,
+static inline void write_head(struct ring_line *line, struct envelope envelope, bool carried,
                               size_t bytes)
 {
     struct packet_head *head = (struct packet_head *)line->head;
@@ -19,7 +20,7 @@ static inline void write_head(struct ring_line *line, struct envelope envelope, 
     head->envelope.source = envelope.source;
     head->envelope.tag = envelope.tag;
     head->kind = PACKET_EAGER;
-    head->is_answer = is_answer;
+    head->carried = carried;
     head->eager_bytes = (uint32_t)bytes;
 }
 
@@ -178,7 +179,7 @@ __attribute__((noinline)) static bool receive_from_ring(struct channel *channel,
     if (unlikely(head.kind != PACKET_EAGER || place == RING_SKIP))
         return false;
     if (awaits_answer)
-        channel->answers = head.is_answer && link->shuttle_in
+        channel->answers = head.carried && link->shuttle_in
                                ? channel->answers + (channel->answers < ANSWERS_FOR_TRUST)
                                : 0;
     if (unlikely(head.eager_bytes != bytes || !is_for(&wanted, data, head.envelope, bytes)))

@@ -133,7 +133,8 @@ void shm_empty_short_block(struct shm_link *link, uint32_t place, void *to, size
 
 void shm_unstall(struct shm_link *link);
 
-/* Frees the next packet, and tells a writer that waits for room. */
+/* Frees the next packet, which was read unless the shuttle had a copy of it, and tells a writer
+ * that waits for room. */
 static inline void shm_consume(struct shm_link *link, uint32_t lines, bool was_read)
 {
     link->has_turn = true;

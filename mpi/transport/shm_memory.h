@@ -44,13 +44,18 @@ struct shm_side {
 extern struct shm_side arena_side, region_side;
 extern const struct link_ops shm_link_ops;
 
-void shm_take(struct link *base, enum copy_method method, void *to, const void *payload,
-              size_t bytes);
-
 static inline char *shm_block(struct mailbox *home, uint32_t number)
 {
     return (char *)home + SHM_POOL_START + (size_t)number * SHM_BLOCK;
 }
+
+/* Hands up the packet on `line`, whose payload lies in a block, and frees it. */
+void shm_deliver_block(struct shm_link *link, const struct ring_line *line, uint32_t place,
+                       size_t bytes);
+
+/* The `take` of link_ops. */
+void shm_take(struct link *base, enum copy_method method, void *to, const void *payload,
+              size_t bytes);
 
 /* Gives pages to one of this rank's blocks in the arena. */
 bool shm_block_commit(uint32_t number);

@@ -4,7 +4,7 @@
 /* Where scattered data is packed when the copier has to move it into a block. */
 static _Alignas(RING_LINE) char staging[SHM_BLOCK];
 
-enum { LONGEST_PREPARED = 8 << 10 };
+enum { LONGEST_PREPARED = 8 << 10 }; /* a longer copy keeps enough misses in flight by itself */
 
 static bool may_stream = true;
 

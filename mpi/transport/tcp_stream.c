@@ -2,17 +2,13 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 enum {
     MOST_JOINED = 2 << 10, /* copying so much costs less than a second part in the system call */
     FIRST_PART = 32 << 10, /* and copying so much, less than a second system call */
 };
-
-static size_t at_most(size_t bytes, size_t limit)
-{
-    return bytes < limit ? bytes : limit;
-}
 
 void stream_start(struct tcp_stream *stream)
 {
@@ -21,7 +17,8 @@ void stream_start(struct tcp_stream *stream)
 
 struct room stream_reserve(struct tcp_stream *stream, size_t wanted)
 {
-    return (struct room){stream->out + sizeof(struct stream_frame), at_most(wanted, STREAM_ROOM)};
+    return (struct room){stream->out + sizeof(struct stream_frame),
+                         MIN(wanted, (size_t)STREAM_ROOM)};
 }
 
 bool stream_flush(struct tcp_stream *stream, int fd)
@@ -32,7 +29,7 @@ bool stream_flush(struct tcp_stream *stream, int fd)
             ? sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL)
             : send(fd, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
     for (size_t left = sent > 0 ? (size_t)sent : 0; left; parts++) {
-        size_t gone = at_most(left, parts->iov_len);
+        size_t gone = MIN(left, parts->iov_len);
         *parts = (struct iovec){(char *)parts->iov_base + gone, parts->iov_len - gone};
         left -= gone;
     }
@@ -134,7 +131,7 @@ ssize_t stream_receive(struct tcp_stream *stream, int fd, const struct link_even
     ssize_t got = read_more(stream, fd);
     if (got <= 0)
         return got;
-    size_t placed = stream->place ? at_most((size_t)got, stream->coming.bytes - stream->placed) : 0;
+    size_t placed = stream->place ? MIN((size_t)got, stream->coming.bytes - stream->placed) : 0;
     stream->placed += placed;
     stream->buffered += (size_t)got - placed;
     if (stream->place) {

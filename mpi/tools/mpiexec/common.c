@@ -2,7 +2,6 @@
 
 #include <libgen.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,14 +40,19 @@ void *resize(void *memory, size_t count, size_t size)
     return checked(reallocarray(memory, count, size));
 }
 
-char *text_format(const char *format, ...)
+char *text_vformat(const char *format, va_list arguments)
 {
     char *text;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *text_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 bool starts_with(const char *text, const char *prefix)
@@ -83,12 +87,11 @@ void buffer_append(struct buffer *buffer, const void *data, size_t bytes)
 
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    buffer_append(buffer, checked(length < 0 ? NULL : text), (size_t)length);
+    buffer_append(buffer, text, strlen(text));
     free(text);
 }
 

@@ -2,6 +2,7 @@
 #ifndef KITH_MPIEXEC_COMMON_H
 #define KITH_MPIEXEC_COMMON_H
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -36,6 +37,7 @@ __attribute__((format(printf, 2, 3))) _Noreturn void die(int status, const char 
 void *allocate(size_t count, size_t size);
 void *resize(void *memory, size_t count, size_t size);
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *text_vformat(const char *format, va_list arguments);
 
 bool starts_with(const char *text, const char *prefix);
 

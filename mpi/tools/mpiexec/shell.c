@@ -20,14 +20,10 @@ void line_add(struct line *line, const char *word)
 
 void line_format(struct line *line, const char *format, ...)
 {
-    char *word;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&word, format, arguments);
+    adopt(line, text_vformat(format, arguments));
     va_end(arguments);
-    if (length < 0)
-        die(STATUS_FAILURE, "out of memory");
-    adopt(line, word);
 }
 
 void line_add_all(struct line *line, char *const *words)

@@ -1,8 +1,8 @@
 /* Whatever a region's mailboxes and rings hold, a reader is handed only bytes of the sender's
  * share, and a writer only room in its own.
  *
- * sources: mpi/transport/shm_read.c mpi/transport/shm_write.c mpi/transport/shm_region.c
- * mpi/transport/shm_memory.c
+ * sources: mpi/transport/shm_read.c mpi/transport/shm_blocks.c mpi/transport/shm_write.c
+ * mpi/transport/shm_region.c mpi/transport/shm_memory.c
  */
 #include "fuzz.h"
 #include "transport/shm_memory.h"
