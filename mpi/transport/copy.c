@@ -132,7 +132,8 @@ void copy_bulk(enum copy_method method, void *to, const void *from, size_t bytes
 
 void copy_fetching(enum copy_method method, void *to, const void *from, size_t bytes)
 {
-    copy_with(method, UNCACHED, to, from, bytes);
+    /* Zen 3 makes streaming stores five times as slowly in lanes as in order. */
+    copy_with(method, method == COPY_STREAMING ? OWN : UNCACHED, to, from, bytes);
 }
 
 void copy_taking(enum copy_method method, void *to, void *from, size_t bytes)
