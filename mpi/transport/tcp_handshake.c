@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 /* "Kith", and the version of everything that is sent over TCP. */
-static const uint64_t WIRE_VERSION = 0x4b69746800000001;
+static const uint64_t WIRE_VERSION = 0x4b69746800000002;
 
 enum speaker { CALLER, LISTENER };
 
