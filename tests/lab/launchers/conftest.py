@@ -84,7 +84,9 @@ def apptainer(kith, cluster):
         (image / folder[1:]).mkdir(parents=True, exist_ok=True)
     for name in ("bin", "lib", "lib64"):
         (image / name).symlink_to(f"usr/{name}")
-    return image, ["--userns", "--bind", ",".join(mounts)]
+    # --containall would lay an empty /tmp over the mount points of a checkout that lies there.
+    in_tmp = any(folder.startswith(("/tmp/", "/var/tmp/")) for folder in mounts)
+    return image, ["--userns", "--bind", ",".join(mounts), *["--no-mount=tmp"] * in_tmp]
 
 
 @pytest.fixture(scope="session")
