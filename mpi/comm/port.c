@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "comm/context.h"
+#include "locality/clock.h"
 #include "p2p/route.h"
 #include "p2p/transfer.h"
 #include "runtime/job.h"
 #include "stuck/wait.h"
-#include "transport/clock.h"
 
 /* Between two looks at whether the other side is still there. */
 static const int64_t LOOK_PERIOD = 50 * (int64_t)MILLISECOND;

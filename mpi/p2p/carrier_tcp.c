@@ -2,10 +2,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
 #include "p2p/parley.h"
 #include "p2p/protocol.h"
 #include "runtime/job.h"
-#include "transport/clock.h"
 #include "transport/tcp.h"
 
 enum {

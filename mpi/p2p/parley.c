@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "gpu/gpu.h"
+#include "locality/clock.h"
 #include "p2p/parley_state.h"
 #include "p2p/protocol.h"
 #include "runtime/error.h"
 #include "runtime/job.h"
-#include "transport/clock.h"
 #include "transport/tcp.h"
 
 enum {

@@ -4,10 +4,10 @@
  * to and fro, and count time only by those, so a peer that computes is never taken for lost. */
 #include <string.h>
 
+#include "locality/clock.h"
 #include "p2p/parley_state.h"
 #include "p2p/protocol.h"
 #include "runtime/job.h"
-#include "transport/clock.h"
 
 enum {
     TICK_TIME = 50 * MILLISECOND,

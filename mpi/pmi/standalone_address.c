@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
 #include "pmi/backend.h"
 #include "pmi/standalone.h"
-#include "transport/clock.h"
 
 enum {
     CALL_PATIENCE_SECONDS = 3,

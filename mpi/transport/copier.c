@@ -1,6 +1,6 @@
 #include "transport/copier.h"
 
-#include "transport/clock.h"
+#include "locality/clock.h"
 
 static size_t half_of(size_t bytes)
 {

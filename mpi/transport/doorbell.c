@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "transport/clock.h"
+#include "locality/clock.h"
 
 enum { SHORTENING_SHIFT = 5 };
 

@@ -11,8 +11,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
 #include "locality/thread.h"
-#include "transport/clock.h"
 #include "transport/doorbell.h"
 #include "transport/tcp_handshake.h"
 

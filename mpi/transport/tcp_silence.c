@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
-#include "transport/clock.h"
+#include "locality/clock.h"
 
 #ifndef TCP_RTO_MAX_MS
 #define TCP_RTO_MAX_MS 44 /* since Linux 6.15 */
