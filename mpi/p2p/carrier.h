@@ -70,6 +70,9 @@ void carrier_note_failure(struct channel *channel, const char *why);
 void carrier_lost(void *channel, const char *why);
 _Noreturn void carrier_starved(const char *why);
 
+/* After TCP has stopped: lets it start again, on a listener that it then owns. */
+void tcp_carrier_resume(int spare);
+
 /* Has TCP answered, for a rank that listens and needs it only for parleys. */
 bool tcp_carrier_answer(struct reason *why);
 

@@ -1,5 +1,6 @@
 /* The receiving half of the protocol. A packet may have come through a region, to which any guest
  * can write, so none may lead outside the buffers of the transfers that it names. */
+#include "locality/clock.h"
 #include "p2p/arrival.h"
 #include "p2p/direct.h"
 #include "p2p/farewell.h"
@@ -9,7 +10,6 @@
 #include "p2p/zero_copy.h"
 #include "runtime/error.h"
 #include "runtime/job.h"
-#include "transport/clock.h"
 
 enum {
     STALL_TIME = 20 * MICROSECOND, /* of silence, after which a sender is taken to be computing */

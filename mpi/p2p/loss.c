@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
 #include "p2p/carrier.h"
 #include "p2p/farewell.h"
 #include "pmi/pmi.h"
 #include "runtime/error.h"
 #include "runtime/job.h"
-#include "transport/clock.h"
 
 enum { GRACE_MS = 2000 }; /* between the loss of a link and the end of the job */
 
@@ -45,7 +45,7 @@ void losses_review(void)
             cancel_unsent(loss->channel);
             *link = loss->next;
             free(loss);
-        } else if (clock_now() > loss->deadline) {
+        } else if (clock_running() > loss->deadline) {
             error_fatal("no %s connection to rank %d of another job: %s", name_of(loss->channel),
                         (int)peer->id.rank, loss->why.text);
         } else {
@@ -60,8 +60,8 @@ static void lose_foreigner(struct channel *channel, const char *why)
         return;
     channel->parted = true;
     struct loss *loss = allocate_or_abort(sizeof *loss);
-    *loss =
-        (struct loss){losses, channel, .deadline = clock_now() + GRACE_MS * (int64_t)MILLISECOND};
+    *loss = (struct loss){losses, channel,
+                          .deadline = clock_running() + GRACE_MS * (int64_t)MILLISECOND};
     reason_write(&loss->why, "%s", why);
     losses = loss;
 }

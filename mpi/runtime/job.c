@@ -7,6 +7,7 @@
 #include "gpu/gpu.h"
 #include "locality/config_drive.h"
 #include "locality/meeting.h"
+#include "locality/stdio_guard.h"
 #include "p2p/channel.h"
 #include "pmi/pmi.h"
 #include "runtime/error.h"
@@ -163,7 +164,7 @@ static int exchange(struct start *start)
     return error;
 }
 
-int job_start(void)
+static int start_job(void)
 {
     struct start start = {0};
     census_prepare();
@@ -184,6 +185,11 @@ int job_start(void)
     gpu_start();
     summary_start();
     return error ? error : census_start();
+}
+
+int job_start(void)
+{
+    return STDIO_GUARDED(start_job());
 }
 
 static void list_open_sends(struct needs *needs, void *unused)
@@ -214,6 +220,7 @@ void job_finish(void)
     struct waiter waiter = {0};
     while (!pmi_all_left())
         progress_wait(&waiter);
+    stdio_guard_begin();
     if (settings.report & 1U << REPORT_ROUTES)
         routes_report();
     /* The launcher's thread rings the doorbell, so it has to end before the routes do. */
@@ -222,4 +229,5 @@ void job_finish(void)
     routes_stop();
     if (job.arena.id)
         arena_leave(&job.arena);
+    stdio_guard_end();
 }

@@ -1,11 +1,11 @@
 #include "runtime/progress.h"
 
+#include "locality/clock.h"
 #include "p2p/channel.h"
 #include "p2p/route.h"
 #include "runtime/engine.h"
 #include "runtime/job.h"
 #include "runtime/yield.h"
-#include "transport/clock.h"
 
 enum {
     TURNS_PER_CLOCK_READ = 32,

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "comm/context.h"
+#include "locality/clock.h"
 #include "p2p/channel.h"
 #include "runtime/engine.h"
 #include "runtime/job.h"
 #include "stuck/wait.h"
-#include "transport/clock.h"
 
 enum { ROUTES = ROUTE_TCP + 1 };
 

@@ -1,12 +1,12 @@
 #include "stuck/wait.h"
 
+#include "locality/clock.h"
 #include "locality/thread.h"
 #include "p2p/farewell.h"
 #include "p2p/protocol.h"
 #include "runtime/job.h"
 #include "stuck/call_name.h"
 #include "stuck/census.h"
-#include "transport/clock.h"
 
 struct verdict {
     struct needs needs;
