@@ -103,7 +103,7 @@ static void vote(const struct comm *comm, const struct reduction *reduction, str
     struct ballot *ballot = &direct->ballots[comm->rank];
     *ballot = (struct ballot){0};
     ballot->bytes = lend(comm, reduction, direct, ballot) ? reduction->bytes : 0;
-    ballot->uses_gpu = stations_exist();
+    ballot->uses_gpu = stations != NULL;
     ballot->arrival = clock_now();
 }
 

@@ -182,8 +182,8 @@ void gpu_apply(const struct op *op, const void *in, void *inout, MPI_Count count
         return;
     }
     struct gpu_mirror first, second;
-    if (gpu_mirror_open(in, count, type, true, &first) ||
-        gpu_mirror_open(inout, count, type, true, &second))
+    if (mirror_open(in, count, type, true, &first) ||
+        mirror_open(inout, count, type, true, &second))
         error_fatal("no host memory for the operands of the program's operator (MPI_ERR_NO_MEM)");
     datatype_hold(type);
     op_apply(op, first.buffer, second.buffer, count, type);

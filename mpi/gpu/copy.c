@@ -5,6 +5,7 @@
 
 #include "gpu/flow.h"
 #include "gpu/move.h"
+#include "gpu/order.h"
 #include "gpu/pool.h"
 #include "runtime/error.h"
 
@@ -115,8 +116,8 @@ void gpu_copy(const struct data *to, const struct data *whole)
         copy_through_host(target, to, source, &from);
 }
 
-int gpu_mirror_open(const void *buffer, MPI_Count count, struct datatype *type, bool fetch,
-                    struct gpu_mirror *mirror)
+int mirror_open(const void *buffer, MPI_Count count, struct datatype *type, bool fetch,
+                struct gpu_mirror *mirror)
 {
     *mirror = (struct gpu_mirror){(void *)buffer, .original = data_of(buffer, count, type)};
     if (!data_is_on_gpu(&mirror->original))
@@ -129,6 +130,13 @@ int gpu_mirror_open(const void *buffer, MPI_Count count, struct datatype *type, 
     if (fetch)
         gpu_copy(&mirror->copy, &mirror->original);
     return MPI_SUCCESS;
+}
+
+int gpu_mirror_open(const void *buffer, MPI_Count count, struct datatype *type, bool fetch,
+                    struct gpu_mirror *mirror)
+{
+    gpu_order(data_of(buffer, count, type));
+    return mirror_open(buffer, count, type, fetch, mirror);
 }
 
 void gpu_mirror_close(struct gpu_mirror *mirror, size_t changed)

@@ -45,7 +45,8 @@ struct gpu_mirror {
     struct data original, copy;
 };
 
-/* `fetch` fills the copy. If it raises MPI_ERR_NO_MEM, there is no copy. */
+/* For a buffer that the program has just handed over: it waits as gpu_order does. `fetch` fills the
+ * copy. If it raises MPI_ERR_NO_MEM, there is no copy. */
 int gpu_mirror_open(const void *buffer, MPI_Count count, struct datatype *type, bool fetch,
                     struct gpu_mirror *mirror);
 

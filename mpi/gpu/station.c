@@ -14,7 +14,7 @@
 bool gpu_is_present;
 uint64_t path_bytes[PATHS];
 
-static struct station *stations;
+struct station *stations;
 
 static void on_fault(const char *why)
 {
@@ -39,6 +39,7 @@ static void station_close(struct station **place)
 {
     struct station *station = *place;
     *place = station->next;
+    stream_waits_poll(station);
     imports_close(station);
     programs_free(station);
     pool_close(station);
@@ -61,7 +62,7 @@ static struct station *station_find(const struct device_allocation *where)
     return NULL;
 }
 
-static struct station *station_for(const struct device_allocation *where)
+struct station *station_for(const struct device_allocation *where)
 {
     struct station *station = station_find(where);
     return station ? station : station_open(where);
@@ -97,11 +98,6 @@ const char *gpu_locate(void)
     else if (stations)
         facts = stations->facts;
     return facts.pci;
-}
-
-bool stations_exist(void)
-{
-    return stations != NULL;
 }
 
 uint64_t gpu_introduce(void)

@@ -14,8 +14,15 @@ struct station {
     struct chunk *spare_chunks; /* flow.c's */
     struct program *programs;   /* move.c's */
     struct import *imports;     /* borrow.c's */
+    struct stream_wait *waits;  /* order.c's */
     struct station *next;
 };
+
+/* The newest first. */
+extern struct station *stations;
+
+/* Opens one if need be. */
+struct station *station_for(const struct device_allocation *where);
 
 /* NULL for host memory. `allocation` may be NULL. */
 struct station *station_at(const void *address, struct device_allocation *allocation);
@@ -33,7 +40,8 @@ static inline struct station *station_of(const struct data *data)
 /* One for copying to host memory, if the process has a context anyway; else NULL. */
 struct station *station_any(void);
 
-bool stations_exist(void);
+/* In order.c. Returns whether any of the station's waits go on. */
+bool stream_waits_poll(struct station *station);
 
 /* In the order of the words of KITH_GPU_PATHS, and then what needs no leave. */
 enum gpu_path { PATH_IPC, PATH_SHARED, PATH_KERNELS, PATH_DMABUF, PATH_PEERMEM, PATH_HOST, PATHS };

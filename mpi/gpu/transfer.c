@@ -196,6 +196,8 @@ void gpu_transfers_poll(void)
         receive->gpu->finish(receive);
     }
     gpu_transfers_pending = borrowing.first != NULL;
+    for (struct station *station = stations; station; station = station->next)
+        gpu_transfers_pending |= stream_waits_poll(station);
     if (gpu_transfers_pending && job.crowded)
         sched_yield();
 }

@@ -34,7 +34,8 @@ struct region *gpu_transfer_region(const struct transfer *transfer, size_t bytes
 /* Before a transfer is done. What it received is then visible to every stream. */
 void gpu_transfer_end(struct transfer *transfer);
 
-/* Whether the GPU is copying for a receive. Progress must then call the poll, and not sleep. */
+/* Whether the GPU is copying for a receive, or a buffer waits for a default stream (order.h).
+ * Progress must then call the poll, and not sleep. */
 extern bool gpu_transfers_pending;
 void gpu_transfers_poll(void);
 

@@ -27,6 +27,8 @@
     X(FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX, 0)         \
     X(FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER, 100)                 \
     X(STREAM_NON_BLOCKING, 1)                                     \
+    X(STREAM_DEFAULT, 0)                                          \
+    X(STREAM_CAPTURE_MODE_RELAXED, 2)                             \
     X(EVENT_DISABLE_TIMING, 2)                                    \
     X(MEMHOSTALLOC_PORTABLE, 1)                                   \
     X(MEMHOSTALLOC_DEVICEMAP, 2)                                  \
@@ -39,6 +41,8 @@
 
 #define CUDA_DEFINE_CONSTANT(name, value) CUDA_##name = (value),
 enum { CUDA_CONSTANTS(CUDA_DEFINE_CONSTANT) CUDA_OUT_OF_MEMORY = 2, CUDA_NOT_READY = 600 };
+
+#define CUDA_STREAM_PER_THREAD ((void *)2)
 
 struct cuda_allocation_properties {
     int type, handle_types, location_type, ordinal;
@@ -72,6 +76,8 @@ struct cuda_access {
     X(PointerGetAttributes, , unsigned, const int *, void **, const void *)                 \
     X(PointerSetAttribute, , const void *, int, void *)                                     \
     X(StreamCreateWithPriority, , void **, unsigned, int)                                   \
+    X(StreamIsCapturing, , void *, int *)                                                   \
+    X(ThreadExchangeStreamCaptureMode, , int *)                                             \
     X(StreamSynchronize, , void *)                                                          \
     X(StreamDestroy, _v2, void *)                                                           \
     X(EventCreate, , void **, unsigned)                                                     \
@@ -121,8 +127,9 @@ struct device {
     int ordinal;
     bool retained; /* the context is the GPU's primary one, and Kith holds it */
     bool lost;
-    void *stream;  /* NULL, the default stream, if there was no memory for another */
-    void *witness; /* pinned memory, which ends with the context */
+    void *stream;          /* NULL, the default stream, if there was no memory for another */
+    void *blocking_stream; /* see device_mark_default_stream; made on first use */
+    void *witness;         /* pinned memory, which ends with the context */
     uint64_t witness_id;
     struct device_mark *spare_marks;
     struct cuda_kernel move, reduce;
@@ -140,16 +147,21 @@ int cuda_attribute(int ordinal, int attribute);
 /* Calls device_fault unless `result` is 0. */
 void cuda_require(int result, const char *call);
 
-/* The result of a driver call, made in the device's context whichever the thread has. */
-#define CUDA_IN(device, call)                                 \
-    ({                                                        \
-        void *popped;                                         \
-        int outcome = cuda.CtxPushCurrent((device)->context); \
-        if (!outcome) {                                       \
-            outcome = cuda.call;                              \
-            cuda.CtxPopCurrent(&popped);                      \
-        }                                                     \
-        outcome;                                              \
+/* The result of a driver call, made in the device's context whichever the thread has. While any
+ * thread captures a graph, the driver refuses to wait, query, allocate or free, and spoils the
+ * capture, unless the caller is in the relaxed mode. */
+#define CUDA_IN(device, call)                                    \
+    ({                                                           \
+        void *popped;                                            \
+        int outcome = cuda.CtxPushCurrent((device)->context);    \
+        if (!outcome) {                                          \
+            int capture_mode = CUDA_STREAM_CAPTURE_MODE_RELAXED; \
+            cuda.ThreadExchangeStreamCaptureMode(&capture_mode); \
+            outcome = cuda.call;                                 \
+            cuda.ThreadExchangeStreamCaptureMode(&capture_mode); \
+            cuda.CtxPopCurrent(&popped);                         \
+        }                                                        \
+        outcome;                                                 \
     })
 
 #endif

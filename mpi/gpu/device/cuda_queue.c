@@ -72,6 +72,8 @@ void device_close(struct device *device)
         unload(device, &device->reduce);
         if (device->stream)
             CUDA_IN(device, StreamDestroy(device->stream));
+        if (device->blocking_stream)
+            CUDA_IN(device, StreamDestroy(device->blocking_stream));
         if (device->witness)
             device_unpin(device, device->witness);
     }
@@ -159,6 +161,33 @@ struct device_mark *device_mark(struct device *device)
     return mark;
 }
 
+/* The calling thread's own, unless that is being captured, or a full GPU has no room for it. The
+ * last resort is the legacy stream. */
+static void *blocking_stream(struct device *device)
+{
+    int capturing = 0;
+    if (!CUDA_IN(device, StreamIsCapturing(CUDA_STREAM_PER_THREAD, &capturing)) && !capturing)
+        return CUDA_STREAM_PER_THREAD;
+    if (!device->blocking_stream &&
+        CUDA_IN(device, StreamCreateWithPriority(&device->blocking_stream, CUDA_STREAM_DEFAULT, 0)))
+        device->blocking_stream = NULL;
+    return device->blocking_stream;
+}
+
+/* Any call on the legacy stream itself also waits for all of the program's blocking streams, and
+ * spoils the capture of one. An event in a blocking stream follows only that stream and the legacy
+ * one. It must be an event: to query or synchronise an idle blocking stream waits for nothing. */
+struct device_mark *device_mark_default_stream(struct device *device)
+{
+    struct device_mark *mark = take_mark(device);
+    void *stream = blocking_stream(device);
+    if (mark)
+        cuda_require(CUDA_IN(device, EventRecord(mark->event, stream)), "cuEventRecord");
+    else
+        cuda_require(CUDA_IN(device, StreamSynchronize(NULL)), "cuStreamSynchronize");
+    return mark;
+}
+
 static void end_mark(struct device *device, struct device_mark *mark)
 {
     mark->next = device->spare_marks;
@@ -169,7 +198,7 @@ bool device_has_passed(struct device *device, struct device_mark *mark)
 {
     if (!mark)
         return true;
-    int result = CUDA_IN(device, EventQuery(mark->event));
+    int result = device->lost ? 0 : CUDA_IN(device, EventQuery(mark->event));
     if (result == CUDA_NOT_READY)
         return false;
     cuda_require(result, "cuEventQuery");

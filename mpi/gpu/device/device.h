@@ -3,7 +3,8 @@
  *
  * The driver is opened at run time, and only device_survey initialises it. A `struct device` is one
  * of the program's own contexts with a queue of Kith's, whose work runs in order, apart from the
- * program's streams. A shortage is reported by the result; any other failure goes to device_fault.
+ * program's streams. No call disturbs a thread that captures a graph, be it the caller or another.
+ * A shortage is reported by the result; any other failure goes to device_fault.
  */
 #ifndef KITH_DEVICE_H
 #define KITH_DEVICE_H
@@ -71,7 +72,7 @@ struct device *device_open(const struct device_allocation *where);
 bool device_serves(const struct device *device, const struct device_allocation *where);
 
 /* The program has destroyed or reset the context, and all that was made in it. Such a device takes
- * only the calls that free. */
+ * only the calls that free, and device_has_passed, for which all its marks have passed. */
 bool device_is_lost(struct device *device);
 void device_close(struct device *device);
 
@@ -89,6 +90,10 @@ struct device_mark;
 struct device_mark *device_mark(struct device *device);
 bool device_has_passed(struct device *device, struct device_mark *mark);
 void device_await(struct device *device, struct device_mark *mark);
+
+/* A place after all that is now in the context's legacy default stream, and in the calling thread's
+ * per-thread default stream. The program's other streams do not delay it. */
+struct device_mark *device_mark_default_stream(struct device *device);
 
 /* Host memory that the GPU reaches at the same address, or NULL. */
 void *device_pin(struct device *device, size_t bytes);

@@ -26,7 +26,7 @@ SAME_PLACE(cuda_access, flags, CUmemAccessDesc, flags)
 
 int main(void)
 {
-    int wrong = 0;
+    int wrong = CUDA_STREAM_PER_THREAD != CU_STREAM_PER_THREAD;
     CUDA_FUNCTIONS(SAME_SYMBOL)
     return wrong;
 }
