@@ -2,6 +2,8 @@
  *
  * A large block has a segment to itself. Small ones are cut in turn from a page, which lasts until
  * all of them have been freed. */
+#include "rma/alloc_mem.h"
+
 #include <stdlib.h>
 
 #include "calls/rma.h"
@@ -108,6 +110,12 @@ uint64_t allocation_offset(const void *base, size_t bytes)
         return 0;
     const struct segment *segment = &((const struct chunk *)block->owner)->segment;
     return segment->offset ? segment->offset + (uint64_t)((const char *)base - segment->base) : 0;
+}
+
+bool alloc_mem_holds(const void *base, size_t bytes)
+{
+    const struct range *block = ranges_find(&blocks, (uintptr_t)base, 1);
+    return block && bytes <= block->start + block->bytes - (uintptr_t)base;
 }
 
 /* The arena has been left by now. */
