@@ -21,4 +21,7 @@ int coll_alltoallv(struct comm *comm, const void *sent, const size_t *sent_offse
 /* In place; `op` is a predefined operator's handle. */
 int coll_allreduce_int64(struct comm *comm, int64_t *values, size_t count, MPI_Op op);
 
+/* The same for one value of each lower rank, on an intracommunicator. Rank 0 gets 0. */
+int coll_exscan_int64(struct comm *comm, int64_t value, MPI_Op op, int64_t *result);
+
 #endif

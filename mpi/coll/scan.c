@@ -2,6 +2,8 @@
  * member's partial result covers the 2d members that end with itself. */
 #include "calls/coll.h"
 #include "coll/algorithms.h"
+#include "coll/coll.h"
+#include "datatype/named.h"
 
 enum {
     LEAST_CHAINED_SEGMENT = 16 << 10,
@@ -186,4 +188,13 @@ int kith_exscan(const void *sendbuf, void *recvbuf, MPI_Count count, struct data
                 struct op *op, struct comm *comm, struct coll_form form)
 {
     return scan(sendbuf, recvbuf, count, datatype, op, comm, form, true);
+}
+
+int coll_exscan_int64(struct comm *comm, int64_t value, MPI_Op op, int64_t *result)
+{
+    struct reduction reduction;
+    *result = 0;
+    int error = reduction_describe(&value, result, 1, datatype_named(MPI_INT64_T),
+                                   object_find(KIND_OP, (intptr_t)op), &reduction);
+    return error ? error : run_internal(comm, exscan_steps, &reduction);
 }

@@ -146,6 +146,13 @@ typedef bool piece_visitor(void *context, MPI_Count displacement, size_t bytes);
 bool datatype_walk(const struct datatype *type, size_t offset, size_t bytes, piece_visitor *visit,
                    void *context);
 
+typedef bool stride_visitor(void *context, MPI_Count displacement, size_t bytes, MPI_Count stride,
+                            size_t count);
+
+/* The same, but pieces that the type repeats at a stride are shown together. */
+bool datatype_walk_strides(const struct datatype *type, size_t offset, size_t bytes,
+                           piece_visitor *visit, stride_visitor *visit_stride, void *context);
+
 /* A description of a type's layout, bounds and basic type, the same in every ABI. The caller frees
  * it. Its size is a multiple of 8. */
 int datatype_export(const struct datatype *type, void **description, size_t *bytes);

@@ -23,6 +23,7 @@ struct frame {
 /* Either a walk, or a move to or from `packed`. */
 struct action {
     piece_visitor *visit;
+    stride_visitor *visit_stride; /* of a walk; may be NULL */
     void *context;
     char *packed;
     bool packing;
@@ -108,6 +109,16 @@ static bool go_through(struct action *action, struct frame *top, size_t skip, si
             continue;
         }
         intptr_t address = top->address + part.displacement;
+        if (!skip && action->visit_stride && part.size <= bytes && !top->layout->entries &&
+            !part.layout) {
+            size_t count = size_min(top->layout->count - top->index, bytes / part.size);
+            if (!action->visit_stride(action->context, address, part.size, top->layout->stride,
+                                      count))
+                return false;
+            top->index += count;
+            bytes -= count * part.size;
+            continue;
+        }
         top->index++;
         if (part.layout) {
             *++top = (struct frame){part.layout, layout_find(part.layout, skip), address};
@@ -164,6 +175,13 @@ bool datatype_walk(const struct datatype *type, size_t offset, size_t bytes, pie
                    void *context)
 {
     return act(&(struct action){.visit = visit, .context = context}, type, NULL, offset, bytes);
+}
+
+bool datatype_walk_strides(const struct datatype *type, size_t offset, size_t bytes,
+                           piece_visitor *visit, stride_visitor *visit_stride, void *context)
+{
+    struct action action = {.visit = visit, .visit_stride = visit_stride, .context = context};
+    return act(&action, type, NULL, offset, bytes);
 }
 
 void data_copy(const struct data *to, const struct data *from)

@@ -1,250 +1,159 @@
 #include "io/buffering.h"
 
-#include "datatype/typemap.h"
+#include "io/aggregator.h"
 #include "io/batch.h"
-#include "io/coverage.h"
-#include "io/posix.h"
-#include "runtime/engine.h"
-
-struct buffer {
-    char *bytes;
-    size_t size;
-};
-
-/* What one rank has in one window, and where its stream of those bytes is in memory. */
-struct share {
-    struct region region;
-    char *stream;
-};
 
 struct exchange {
     const struct passage *passage;
-    const struct schedule *schedule;
-    struct comm *comm;
+    struct plan plan;
     int error; /* after one, messages still move, so that no rank hangs */
 
     /* As a client of the aggregators. */
+    size_t moved;         /* in earlier rounds */
     struct buffer packed; /* for memory that is not in one piece */
     struct batch as_client;
 
     /* As an aggregator. */
-    int index;
-    const struct region *regions; /* by rank */
-    struct share *shares;         /* likewise */
+    struct aggregator aggregator;
     char *own_stream;
     struct buffer streams; /* of the other ranks */
-    char *image;
-    struct coverage coverage;
     struct batch as_aggregator;
 };
 
-static char *reserve(struct buffer *buffer, size_t size)
+/* Some of a stage's shares. */
+struct range {
+    struct share *first, *end;
+};
+
+static struct range range_of(const struct shares *shares)
 {
-    if (size > buffer->size) {
-        free(buffer->bytes);
-        *buffer = (struct buffer){allocate_or_abort(size), size};
-    }
-    return buffer->bytes;
+    return (struct range){shares->items,
+                          shares->count ? shares->items + shares->count : shares->items};
 }
 
-static MPI_Offset window_start(const struct schedule *schedule, MPI_Offset round, int index)
+static MPI_Offset first_round(const struct exchange *exchange, struct range range)
 {
-    wide start = ((wide)round * schedule->aggregators + index) * (wide)schedule->window;
-    return start < schedule->end ? (MPI_Offset)start : schedule->end;
+    return range.first == range.end ? INT64_MAX
+                                    : range.first->window / exchange->plan.schedule.aggregators;
 }
 
-static struct region in_window(const struct schedule *schedule, struct region region,
-                               MPI_Offset round, int index)
+static struct range take_round(const struct exchange *exchange, struct range *rest,
+                               MPI_Offset round)
 {
-    return region_between(region, window_start(schedule, round, index),
-                          window_start(schedule, round, index + 1));
+    struct share *first = rest->first;
+    while (first_round(exchange, *rest) == round)
+        rest->first++;
+    return (struct range){first, rest->first};
 }
 
-/* The first round, from `round` on, in which this rank may have something to do; or -1. */
-static MPI_Offset next_round(const struct exchange *exchange, MPI_Offset round)
+static size_t bytes_in(struct range range)
 {
-    const struct schedule *schedule = exchange->schedule;
-    const struct region *regions =
-        exchange->regions ? exchange->regions : &exchange->passage->region;
-    int count = exchange->regions ? exchange->comm->size : 1;
-    MPI_Offset start = window_start(schedule, round, 0), next = schedule->end;
-    for (int i = 0; i < count; i++) {
-        struct region rest = region_between(regions[i], start, next);
-        if (region_bytes(rest))
-            next = region_position(rest, rest.start);
-    }
-    return next < schedule->end ? next / (MPI_Offset)schedule->window / schedule->aggregators : -1;
+    size_t bytes = 0;
+    for (const struct share *share = range.first; share != range.end; share++)
+        bytes += share->bytes;
+    return bytes;
 }
 
-static size_t data_offset(const struct exchange *exchange, struct region part)
+/* Starts the messages of all shares but this rank's own. */
+static void start_messages(struct batch *batch, struct range range, bool sending)
 {
-    return part.start - exchange->passage->region.start;
-}
-
-/* Starts the messages between this rank's memory and the aggregators. Returns its whole part. */
-static struct region start_as_client(struct exchange *exchange, MPI_Offset round)
-{
-    const struct passage *passage = exchange->passage;
-    const struct schedule *schedule = exchange->schedule;
-    struct region all = region_between(passage->region, window_start(schedule, round, 0),
-                                       window_start(schedule, round + 1, 0));
-    char *stream = passage->data.type  ? reserve(&exchange->packed, region_bytes(all))
-                   : region_bytes(all) ? passage->data.base + data_offset(exchange, all)
-                                       : NULL;
-    if (passage->data.type && passage->writing)
-        data_pack(&passage->data, data_offset(exchange, all), region_bytes(all), stream);
-    for (int index = 0; index < schedule->aggregators; index++) {
-        struct region part = in_window(schedule, all, round, index);
-        int rank = aggregator_rank(schedule, exchange->comm, index);
-        if (region_bytes(part) == 0)
+    for (const struct share *share = range.first; share != range.end; share++) {
+        if (share->rank == batch->comm->rank)
             continue;
-        char *piece = stream + (part.start - all.start);
-        if (rank == exchange->comm->rank)
-            exchange->own_stream = piece;
-        else if (passage->writing)
-            batch_send(&exchange->as_client, rank, piece, region_bytes(part));
+        if (sending)
+            batch_send(batch, share->rank, share->stream, share->bytes, 0);
         else
-            batch_receive(&exchange->as_client, rank, piece, region_bytes(part));
+            batch_receive(batch, share->rank, share->stream, share->bytes);
     }
-    return all;
 }
 
-/* Finds every rank's share of this aggregator's window, and the positions that enclose them. */
-static bool find_shares(struct exchange *exchange, MPI_Offset round, MPI_Offset *first,
-                        MPI_Offset *end)
-{
-    const struct comm *comm = exchange->comm;
-    size_t foreign_bytes = 0;
-    *first = INT64_MAX;
-    *end = 0;
-    for (int rank = 0; rank < comm->size; rank++) {
-        struct region part =
-            in_window(exchange->schedule, exchange->regions[rank], round, exchange->index);
-        exchange->shares[rank].region = part;
-        if (region_bytes(part) == 0)
-            continue;
-        MPI_Offset from, to;
-        region_bounds(part, &from, &to);
-        *first = from < *first ? from : *first;
-        *end = to > *end ? to : *end;
-        foreign_bytes += rank == comm->rank ? 0 : region_bytes(part);
-    }
-    char *stream = reserve(&exchange->streams, foreign_bytes + 1);
-    for (int rank = 0; rank < comm->size; rank++) {
-        exchange->shares[rank].stream = rank == comm->rank ? exchange->own_stream : stream;
-        stream += rank == comm->rank ? 0 : region_bytes(exchange->shares[rank].region);
-    }
-    return *end > 0;
-}
-
-/* Gaps are left alone, since another process may be writing to them. */
-static int write_covered(const struct exchange *exchange)
-{
-    const struct file *file = exchange->passage->file;
-    const struct coverage *coverage = &exchange->coverage;
-    int error = MPI_SUCCESS;
-    for (size_t start = 0; start < coverage->bytes && !error;) {
-        size_t end = coverage_find(coverage, start, false);
-        error = posix_write(file->descriptor, file->name, exchange->image + start, end - start,
-                            coverage->first + (MPI_Offset)start);
-        start = coverage_find(coverage, end, true);
-    }
-    return error;
-}
-
-static void write_window(struct exchange *exchange, MPI_Offset first, size_t bytes)
-{
-    const struct comm *comm = exchange->comm;
-    const struct share *shares = exchange->shares;
-    for (int rank = 0; rank < comm->size; rank++)
-        if (rank != comm->rank && region_bytes(shares[rank].region))
-            batch_receive(&exchange->as_aggregator, rank, shares[rank].stream,
-                          region_bytes(shares[rank].region));
-    batch_wait(&exchange->as_aggregator);
-    batch_wait(&exchange->as_client); /* or the other aggregators would wait for this write */
-    if (exchange->error)
-        return;
-    engine_leave();
-    coverage_clear(&exchange->coverage, first, bytes);
-    for (int rank = 0; rank < comm->size; rank++) {
-        region_scatter(shares[rank].region, shares[rank].stream, exchange->image, first);
-        coverage_add(&exchange->coverage, shares[rank].region);
-    }
-    exchange->error = write_covered(exchange);
-    engine_enter();
-}
-
-static int read_image(const struct exchange *exchange, MPI_Offset first, size_t bytes)
-{
-    const struct file *file = exchange->passage->file;
-    size_t got;
-    engine_leave();
-    int error = posix_read(file->descriptor, file->name, exchange->image, bytes, first, &got);
-    engine_enter();
-    if (!error && got < bytes)
-        return error_raise(MPI_ERR_IO, "\"%.200s\" shrank while it was read", file->name);
-    return error;
-}
-
-static void read_window(struct exchange *exchange, MPI_Offset first, size_t bytes)
-{
-    if (exchange->error || (exchange->error = read_image(exchange, first, bytes)))
-        memset(exchange->image, 0, bytes);
-    for (int rank = 0; rank < exchange->comm->size; rank++) {
-        struct share share = exchange->shares[rank];
-        region_gather(share.region, exchange->image, first, share.stream);
-        if (rank != exchange->comm->rank && region_bytes(share.region))
-            batch_send(&exchange->as_aggregator, rank, share.stream, region_bytes(share.region));
-    }
-    batch_wait(&exchange->as_aggregator);
-}
-
-static void run_round(struct exchange *exchange, MPI_Offset round)
+static void start_as_client(struct exchange *exchange, struct range range, size_t bytes)
 {
     const struct passage *passage = exchange->passage;
-    struct region mine = start_as_client(exchange, round);
-    MPI_Offset first, end;
-    if (exchange->regions && find_shares(exchange, round, &first, &end))
-        (passage->writing ? write_window : read_window)(exchange, first, (size_t)(end - first));
+    char *stream = passage->data.type ? buffer_reserve(&exchange->packed, bytes)
+                                      : passage->data.base + exchange->moved;
+    if (passage->data.type && passage->writing)
+        data_pack(&passage->data, exchange->moved, bytes, stream);
+    for (struct share *share = range.first; share != range.end; share++) {
+        share->stream = stream;
+        if (share->rank == exchange->plan.comm->rank)
+            exchange->own_stream = stream;
+        stream += share->bytes;
+    }
+    start_messages(&exchange->as_client, range, passage->writing);
+}
+
+static void serve(struct exchange *exchange, struct range range)
+{
+    bool writing = exchange->passage->writing;
+    size_t bytes = bytes_in(range);
+    char *stream = buffer_reserve(&exchange->streams, bytes);
+    for (struct share *share = range.first; share != range.end; share++) {
+        bool own = share->rank == exchange->plan.comm->rank;
+        share->stream = own ? exchange->own_stream : stream;
+        stream += own ? 0 : share->bytes;
+    }
+    if (writing) {
+        start_messages(&exchange->as_aggregator, range, false);
+        batch_wait(&exchange->as_aggregator);
+        batch_wait(&exchange->as_client); /* or the other aggregators would wait for this write */
+    }
+    if (!exchange->error)
+        exchange->error = aggregator_access(&exchange->aggregator, range.first,
+                                            (size_t)(range.end - range.first));
+    if (writing)
+        return;
+    for (struct share *share = range.first; exchange->error && share != range.end; share++)
+        memset(share->stream, 0, share->bytes);
+    start_messages(&exchange->as_aggregator, range, true);
+    batch_wait(&exchange->as_aggregator);
+}
+
+static void run_round(struct exchange *exchange, struct range own, struct range served)
+{
+    const struct passage *passage = exchange->passage;
+    size_t bytes = bytes_in(own);
+    if (bytes)
+        start_as_client(exchange, own, bytes);
+    if (served.first != served.end)
+        serve(exchange, served);
     batch_wait(&exchange->as_client);
-    if (passage->data.type && !passage->writing)
-        data_unpack(&passage->data, data_offset(exchange, mine), region_bytes(mine),
-                    exchange->packed.bytes);
+    if (bytes && passage->data.type && !passage->writing)
+        data_unpack(&passage->data, exchange->moved, bytes, exchange->packed.bytes);
+    exchange->moved += bytes;
 }
 
-static int equip_aggregator(struct exchange *exchange)
+static void run_stage(struct exchange *exchange)
 {
-    size_t window = exchange->schedule->window;
-    exchange->index = aggregator_index(exchange->schedule, exchange->comm);
-    exchange->as_aggregator = batch_new(exchange->comm, exchange->comm->size);
-    exchange->shares = calloc((size_t)exchange->comm->size, sizeof *exchange->shares);
-    exchange->image = malloc(window);
-    exchange->coverage.words = malloc(coverage_size(window));
-    bool equipped = exchange->shares && exchange->image && exchange->coverage.words;
-    return equipped ? MPI_SUCCESS : error_no_memory(window);
+    const struct plan *plan = &exchange->plan;
+    exchange->as_client = batch_new(
+        plan->comm, TAG_DATA, size_min(plan->as_client.count, (size_t)plan->schedule.aggregators));
+    exchange->as_aggregator = batch_new(
+        plan->comm, TAG_DATA, size_min(plan->as_aggregator.count, (size_t)plan->comm->size));
+    struct range own = range_of(&plan->as_client), served = range_of(&plan->as_aggregator);
+    while (own.first != own.end || served.first != served.end) {
+        MPI_Offset round = first_round(exchange, own);
+        if (first_round(exchange, served) < round)
+            round = first_round(exchange, served);
+        run_round(exchange, take_round(exchange, &own, round),
+                  take_round(exchange, &served, round));
+    }
+    batch_free(&exchange->as_client);
+    batch_free(&exchange->as_aggregator);
 }
 
-int buffering_run(const struct passage *passage, const struct schedule *schedule,
-                  const struct region *regions, int error)
+int buffering_run(const struct passage *passage, struct schedule schedule)
 {
-    struct comm *comm = passage->file->comm;
-    struct exchange exchange = {.passage = passage,
-                                .schedule = schedule,
-                                .comm = comm,
-                                .as_client = batch_new(comm, schedule->aggregators),
-                                .regions = regions};
-    if (!error && regions)
-        error = equip_aggregator(&exchange);
-    int verdict = file_agree(passage->file, error);
-    if (!error && !verdict)
-        for (MPI_Offset round = 0; (round = next_round(&exchange, round)) >= 0; round++)
-            run_round(&exchange, round);
-    batch_free(&exchange.as_client);
-    batch_free(&exchange.as_aggregator);
+    struct exchange exchange = {
+        .passage = passage,
+        .plan = {.comm = passage->file->comm, .schedule = schedule, .rest = passage->region},
+        .aggregator = {.file = passage->file, .writing = passage->writing}};
+    int error = MPI_SUCCESS;
+    while (!exchange.plan.last && !(error = plan_next_stage(&exchange.plan)))
+        run_stage(&exchange);
+    plan_free(&exchange.plan);
+    aggregator_free(&exchange.aggregator);
     free(exchange.packed.bytes);
     free(exchange.streams.bytes);
-    free(exchange.shares);
-    free(exchange.image);
-    free(exchange.coverage.words);
-    return verdict ? verdict : exchange.error;
+    return error ? error : exchange.error;
 }

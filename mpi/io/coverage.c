@@ -1,17 +1,17 @@
 #include "io/coverage.h"
 
+#include <string.h>
+
 enum { WORD_BITS = 64 };
 
-size_t coverage_size(size_t window_bytes)
+size_t coverage_size(size_t image_bytes)
 {
-    return (window_bytes / WORD_BITS + 1) * sizeof(uint64_t);
+    return (image_bytes / WORD_BITS + 1) * sizeof(uint64_t);
 }
 
-void coverage_clear(struct coverage *coverage, MPI_Offset first, size_t bytes)
+void coverage_clear(struct coverage *coverage)
 {
-    coverage->first = first;
-    coverage->bytes = bytes;
-    memset(coverage->words, 0, coverage_size(bytes));
+    memset(coverage->words, 0, coverage_size(coverage->bytes));
 }
 
 static uint64_t bits_from(size_t bit)
@@ -19,24 +19,23 @@ static uint64_t bits_from(size_t bit)
     return UINT64_MAX << bit % WORD_BITS;
 }
 
-static bool mark(void *context, MPI_Count position, size_t bytes)
+static void mark(uint64_t *words, size_t start, size_t end)
 {
-    const struct coverage *coverage = context;
-    size_t start = (size_t)(position - coverage->first), end = start + bytes;
-    uint64_t *word = &coverage->words[start / WORD_BITS], *last = &coverage->words[end / WORD_BITS];
+    uint64_t *word = &words[start / WORD_BITS], *last = &words[end / WORD_BITS];
     if (word == last) {
         *word |= bits_from(start) & ~bits_from(end);
-        return true;
+        return;
     }
     *word++ |= bits_from(start);
     memset(word, UINT8_MAX, (size_t)(last - word) * sizeof *word);
     *last |= ~bits_from(end);
-    return true;
 }
 
-void coverage_add(struct coverage *coverage, struct region region)
+void coverage_add(struct coverage *coverage, size_t start, size_t length, size_t stride,
+                  size_t count)
 {
-    region_walk(region, mark, coverage);
+    for (; count; count--, start += stride)
+        mark(coverage->words, start, start + length);
 }
 
 size_t coverage_find(const struct coverage *coverage, size_t from, bool covered)

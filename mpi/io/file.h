@@ -47,6 +47,11 @@ int file_check_writable(const struct file *file);
 int file_check_not_sequential(const struct file *file);
 int file_check_no_split(const struct file *file);
 
+/* These enclose the system calls that move bytes between two positions. They take a lock where one
+ * is needed, and else leave the engine. */
+int file_begin_access(const struct file *file, bool writing, MPI_Offset first, MPI_Offset end);
+void file_end_access(const struct file *file);
+
 int file_size(const struct file *file, MPI_Offset *size);
 
 /* Sets the defaults. */

@@ -1,16 +1,13 @@
-/* One rank's access, with its own system calls. A write touches only the bytes that it was given,
- * so it needs no lock outside atomic mode. */
-#include <fcntl.h>
+/* One rank's access, with its own system calls. A write touches only the bytes that it was
+ * given. */
 #include <stdlib.h>
 
 #include "io/access.h"
 #include "io/posix.h"
-#include "runtime/engine.h"
 
 enum {
     STAGE_BYTES = 1 << 20,   /* of scattered memory, packed at a time */
     SIEVE_BYTES = 256 << 10, /* of the file, read at a time with its gaps */
-    CALL_WORTH_BYTES = 4096, /* what can be copied in the time of a system call */
 };
 
 /* A pass over a region, with memory that is in one piece. */
@@ -112,30 +109,17 @@ static int move(const struct passage *passage, size_t *moved)
     return pass.error;
 }
 
-/* The lock keeps other ranks out, and staying in the engine this rank's other threads. */
-static int move_atomically(const struct passage *passage, size_t *moved)
-{
-    const struct file *file = passage->file;
-    MPI_Offset first, end;
-    region_bounds(passage->region, &first, &end);
-    int error =
-        posix_lock(file->descriptor, file->name, passage->writing ? F_WRLCK : F_RDLCK, first, end);
-    if (error)
-        return error;
-    error = move(passage, moved);
-    posix_unlock(file->descriptor);
-    return error;
-}
-
 int passage_run_alone(const struct passage *passage, size_t *moved)
 {
     *moved = 0;
     if (region_bytes(passage->region) == 0)
         return MPI_SUCCESS;
-    if (passage->file->atomic)
-        return move_atomically(passage, moved);
-    engine_leave();
-    int error = move(passage, moved);
-    engine_enter();
+    MPI_Offset first, end;
+    region_bounds(passage->region, &first, &end);
+    int error = file_begin_access(passage->file, passage->writing, first, end);
+    if (error)
+        return error;
+    error = move(passage, moved);
+    file_end_access(passage->file);
     return error;
 }

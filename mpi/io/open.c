@@ -7,6 +7,7 @@
 
 #include "calls/io.h"
 #include "io/shared_pointer.h"
+#include "locality/stdio_guard.h"
 #include "runtime/check.h"
 #include "runtime/errhandler.h"
 
@@ -65,7 +66,8 @@ static int open_here(struct file *file, const struct info *info)
 {
     bool first = file->comm->rank == 0;
     struct stat status;
-    file->descriptor = open(file->name, open_flags(file->amode, first), permissions(info));
+    file->descriptor =
+        ABOVE_STDIO(open(file->name, open_flags(file->amode, first), permissions(info)));
     if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
         return file_raise_errno("open", file->name);
     if (S_ISDIR(status.st_mode))
@@ -73,7 +75,7 @@ static int open_here(struct file *file, const struct info *info)
     file->regular = S_ISREG(status.st_mode);
     file->position = file->amode & MPI_MODE_APPEND ? status.st_size : 0;
     if (first && file->amode & MPI_MODE_DELETE_ON_CLOSE && file->name[0] != '/' &&
-        (file->start_folder = open(".", O_PATH | O_CLOEXEC)) < 0)
+        (file->start_folder = ABOVE_STDIO(open(".", O_PATH | O_CLOEXEC))) < 0)
         return file_raise_errno("open", ".");
     return MPI_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "io/file.h"
+#include "runtime/engine.h"
 
 int posix_write(int descriptor, const char *name, const void *buffer, size_t bytes,
                 MPI_Offset position)
@@ -53,4 +54,26 @@ int posix_lock(int descriptor, const char *name, short type, MPI_Offset first, M
 void posix_unlock(int descriptor)
 {
     fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+}
+
+static bool takes_locks(const struct file *file)
+{
+    return file->atomic;
+}
+
+/* The lock keeps other ranks out, and staying in the engine this rank's other threads. */
+int file_begin_access(const struct file *file, bool writing, MPI_Offset first, MPI_Offset end)
+{
+    if (takes_locks(file))
+        return posix_lock(file->descriptor, file->name, writing ? F_WRLCK : F_RDLCK, first, end);
+    engine_leave();
+    return MPI_SUCCESS;
+}
+
+void file_end_access(const struct file *file)
+{
+    if (takes_locks(file))
+        posix_unlock(file->descriptor);
+    else
+        engine_enter();
 }

@@ -5,6 +5,9 @@
 
 #include "abi/abi.h"
 
+/* What can be copied in the time of a system call. */
+enum { CALL_WORTH_BYTES = 4096 };
+
 int posix_write(int descriptor, const char *name, const void *buffer, size_t bytes,
                 MPI_Offset position);
 

@@ -112,19 +112,8 @@ bool region_has_more_pieces(struct region region, size_t than)
     return !region_walk(region, count_down, &than);
 }
 
-static void *origin_in(struct region region, const char *image, MPI_Offset first)
-{
-    return (void *)((intptr_t)image + (region.displacement - first));
-}
-
 void region_gather(struct region region, const char *image, MPI_Offset first, void *stream)
 {
-    datatype_pack(region.filetype, origin_in(region, image, first), region.start,
-                  region_bytes(region), stream);
-}
-
-void region_scatter(struct region region, const void *stream, char *image, MPI_Offset first)
-{
-    datatype_unpack(region.filetype, origin_in(region, image, first), region.start,
-                    region_bytes(region), stream);
+    const void *origin = (const void *)((intptr_t)image + (region.displacement - first));
+    datatype_pack(region.filetype, origin, region.start, region_bytes(region), stream);
 }

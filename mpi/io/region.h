@@ -8,7 +8,7 @@
 #include "datatype/datatype.h"
 
 struct region {
-    struct datatype *filetype; /* holds no reference; an empty region may have none */
+    struct datatype *filetype; /* holds no reference */
     MPI_Offset displacement;
     size_t start, end; /* offsets */
 };
@@ -34,8 +34,7 @@ bool region_walk(struct region region, piece_visitor *visit, void *context);
 
 bool region_has_more_pieces(struct region region, size_t than);
 
-/* Move between the stream and `image`, a copy of the file from position `first`. */
+/* Fills the stream from `image`, a copy of the file from position `first`. */
 void region_gather(struct region region, const char *image, MPI_Offset first, void *stream);
-void region_scatter(struct region region, const void *stream, char *image, MPI_Offset first);
 
 #endif

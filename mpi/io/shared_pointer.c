@@ -11,6 +11,7 @@
 
 #include "coll/coll.h"
 #include "io/posix.h"
+#include "locality/stdio_guard.h"
 #include "runtime/job.h"
 
 #define FOLDER_KEY "kith_pointer_folder"
@@ -24,10 +25,11 @@ static int try_folder(struct file *file, const char *folder, int length, const u
     bool first = file->comm->rank == 0;
     int descriptor = -1;
     if (named && first)
-        descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        descriptor =
+            ABOVE_STDIO(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     int error = coll_barrier(file->comm);
     if (named && !first)
-        descriptor = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+        descriptor = ABOVE_STDIO(open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
     int64_t lowest = descriptor;
     if (!error)
         error = coll_allreduce_int64(file->comm, &lowest, 1, MPI_MIN);
@@ -69,7 +71,7 @@ int shared_pointer_open(struct file *file, const struct info *info)
     int error = MPI_SUCCESS;
     if (file->comm->size > 1)
         error = open_in_common(file, info);
-    else if ((file->pointer_file = memfd_create("kith-file-pointer", MFD_CLOEXEC)) < 0)
+    else if ((file->pointer_file = ABOVE_STDIO(memfd_create("kith-file-pointer", MFD_CLOEXEC))) < 0)
         error = file_raise_errno("make the shared pointer of", file->name);
     return error ? error : shared_pointer_reset(file, file->position);
 }
@@ -122,32 +124,25 @@ int shared_pointer_reset(const struct file *file, MPI_Offset value)
     return file_agree(file, error);
 }
 
-/* Replaces each amount by the sum of those before it. */
-static int sum_up(MPI_Offset *amounts, int count, MPI_Offset *total)
-{
-    *total = 0;
-    for (int rank = 0; rank < count; rank++) {
-        MPI_Offset amount = amounts[rank];
-        amounts[rank] = *total;
-        if (__builtin_add_overflow(*total, amount, total))
-            return error_raise(MPI_ERR_COUNT, "the sum of the ranks' counts overflows");
-    }
-    return MPI_SUCCESS;
-}
-
+/* The last rank learns the sum, so it moves the pointer. */
 int shared_pointer_advance_in_order(const struct file *file, MPI_Offset by, MPI_Offset *before)
 {
     int error = check_available(file);
     if (error)
         return error;
     struct comm *comm = file->comm;
-    MPI_Offset *amounts = allocate_or_abort((size_t)comm->size * sizeof *amounts);
-    MPI_Offset total, start = 0;
-    error = coll_allgather(comm, &by, sizeof by, amounts);
-    if (!error && !(error = sum_up(amounts, comm->size, &total)) && comm->rank == 0)
-        error = shared_pointer_advance(file, total, &start);
-    if (!(error = file_agree(file, error)) && !(error = coll_bcast(comm, &start, sizeof start, 0)))
-        *before = start + amounts[comm->rank];
-    free(amounts);
+    if (by > INT64_MAX / comm->size)
+        error = error_raise(MPI_ERR_COUNT, "the sum of the ranks' counts may overflow");
+    int64_t earlier;
+    MPI_Offset start = 0;
+    int last = comm->size - 1;
+    if ((error = file_agree(file, error)) ||
+        (error = coll_exscan_int64(comm, by, MPI_SUM, &earlier)))
+        return error;
+    if (comm->rank == last)
+        error = shared_pointer_advance(file, earlier + by, &start);
+    if (!(error = file_agree(file, error)) &&
+        !(error = coll_bcast(comm, &start, sizeof start, last)))
+        *before = start + earlier;
     return error;
 }
