@@ -16,7 +16,8 @@ struct config_drive {
     size_t count;
 };
 
-/* With an empty `folder` it looks among the mounts under `root`, and refuses nothing. */
+/* With an empty `folder` it looks among the mounts under `root`, where finding no drive is no
+ * fault. A refusal names the file. */
 bool config_drive_read(const char *root, const char *folder, struct config_drive *drive,
                        struct reason *why);
 

@@ -198,6 +198,15 @@ static void deal_out(const struct ranking *ranking, int local_rank, struct ports
     }
 }
 
+/* One that was not asked for matters only where its tags could choose a port. */
+static bool needs_config_drive(const struct port_wishes *wishes)
+{
+    struct ports_glance glance = ports_glance(wishes->root);
+    return *or_empty(wishes->config_drive) ||
+           ((glance.for_verbs || glance.for_libfabric) &&
+            (*or_empty(wishes->tag) || !*or_empty(wishes->devices)));
+}
+
 bool ports_find(const struct port_wishes *wishes, struct ports *ports, struct reason *why)
 {
     const char *root = or_empty(wishes->root);
@@ -207,7 +216,8 @@ bool ports_find(const struct port_wishes *wishes, struct ports *ports, struct re
     if (*or_empty(wishes->near) && !pci_address_parse(wishes->near, near))
         return refuse(why, "'%.60s' is not a PCI address", wishes->near);
     if (!port_wishes_parse(wishes, &parsed, why) ||
-        !config_drive_read(root, or_empty(wishes->config_drive), &drive, why))
+        (!config_drive_read(root, or_empty(wishes->config_drive), &drive, why) &&
+         needs_config_drive(wishes)))
         return false;
 
     struct ranking ranking = {0};

@@ -1,6 +1,7 @@
 """RDMA ports and virtual functions, on the /sys of machines that the tests cannot have."""
 
 import json
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -312,12 +313,13 @@ def drive(sysfs):
 
 
 META_DATA = "mnt/config drive/openstack/latest/meta_data.json"
+MOUNTED = r"/dev/sr0 /mnt/config\040drive iso9660 ro 0 0"
 
 
 def test_a_mounted_config_drive(sysfs, drive, ports):
     assert len(usable(ports())) == 3
     sysfs.write(META_DATA, drive)
-    sysfs.write("proc/self/mounts", r"/dev/sr0 /mnt/config\040drive iso9660 ro 0 0")
+    sysfs.write("proc/self/mounts", MOUNTED)
     found = ports()
     assert sorted(usable(found)) == ["by_mac", "by_pci"]
     assert (found["by_mac"]["tags"], found["storage"]["tags"]) == (["a", "mpi"], ["données"])
@@ -332,16 +334,65 @@ def test_a_named_config_drive(sysfs, drive, ports):
     assert usable(ports(KITH_CONFIG_DRIVE=folder, KITH_RDMA_TAG=" A ")) == ["by_mac"]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [None, "", '{"devices": [{"tags": ["\\u12', '{"a": "\\', '{"a":' + "[" * 10**5, " " * 2**23],
-    ids=["absent", "empty", "cut in an escape", "cut at a backslash", "deep", "huge"],
-)
-def test_a_bad_config_drive_is_named(sysfs, info, text):
-    if text is not None:
-        sysfs.write(META_DATA, text)
-    result = info(KITH_CONFIG_DRIVE=sysfs.root / "mnt/config drive")
+BAD_DRIVES = {
+    "empty": ("", "not a JSON object"),
+    "cut in an escape": ('{"devices": [{"tags": ["\\u12', "not valid JSON"),
+    "cut at a backslash": ('{"a": "\\', "not valid JSON"),
+    "deep": ('{"a":' + "[" * 10**5, "not valid JSON"),
+    "huge": (" " * 2**23, "at most 4 MiB"),
+    "two objects": ('{}\n{"devices": []}', "not valid JSON"),
+    "a zero byte": ('{}\0{"devices": []}', "not valid JSON"),
+    "a bare word": ('{"a": nul}', "not valid JSON"),
+    "UTF-16": ("".join(letter + "\0" for letter in '{"devices": []}'), "UTF-8"),
+    "a list": ("[]", "not a JSON object"),
+    "one device": ('{"devices": {"tags": ["mpi"]}}', '"devices" is not a list'),
+    "a name for a device": ('{"devices": ["eth0"]}', "not an object"),
+    "one tag": ('{"devices": [{"tags": "mpi"}]}', '"tags" is not a list'),
+    "nested tags": ('{"devices": [{"tags": [["mpi"]]}]}', "not a string"),
+    "several addresses": ('{"devices": [{"mac": ["fa:16:3e:00:00:01"]}]}', "not a string"),
+    "long tags": (json.dumps({"devices": [{"tags": ["x" * 60] * 3 + ["mpi"]}]}), "too long"),
+}
+
+
+@pytest.mark.parametrize(("text", "cause"), BAD_DRIVES.values(), ids=BAD_DRIVES)
+def test_a_bad_config_drive_is_named(sysfs, drive, info, text, cause):
+    sysfs.write(META_DATA, text)
+    named = info(KITH_CONFIG_DRIVE=sysfs.root / "mnt/config drive")
+    sysfs.write("proc/self/mounts", MOUNTED)
+    for result in (named, info()):
+        assert result.status == 1 and META_DATA in result.stderr and cause in result.stderr, result
+
+
+def test_a_named_config_drive_must_exist(info):
+    result = info(KITH_CONFIG_DRIVE="/absent")
     assert result.status == 1 and "KITH_CONFIG_DRIVE" in result.stderr, result
+
+
+def test_a_bad_config_drive_matters_only_where_tags_choose(sysfs, ports):
+    sysfs.write(META_DATA, "{")
+    sysfs.write("proc/self/mounts", MOUNTED)
+    assert not ports()
+    sysfs.infiniband("named", function(sysfs, 1))
+    assert usable(ports(KITH_RDMA_DEVICES="named")) == ["named"]
+
+
+def test_a_closed_mount_is_a_config_drive_only_by_its_label(sysfs, drive, kith):
+    """EFI partitions are commonly closed to users."""
+    sysfs.write(META_DATA, drive)
+    sysfs.write("proc/self/mounts", MOUNTED.replace("iso9660", "vfat"))
+    as_user = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+    command = [*as_user, kith.path / "bin/kith-info", "--local"]
+    env = {"KITH_SYSFS_ROOT": sysfs.root, "KITH_ROUTES": "tcp"}
+    folder = sysfs.root / "mnt/config drive"
+    folder.chmod(0)
+    unlabelled = run_privately(*command, env=env)
+    labels = sysfs.root / "dev/disk/by-label"
+    labels.mkdir(parents=True)
+    (labels / "config-2").symlink_to("../../sr0")
+    labelled = run_privately(*command, env=env)
+    folder.chmod(0o700)
+    unlabelled.ok()
+    assert labelled.status == 1 and f"{META_DATA}: Permission denied" in labelled.stderr, labelled
 
 
 @pytest.mark.parametrize(

@@ -160,6 +160,17 @@ def test_falls_to_tcp(job, other, why):
     assert re.match(rf"tcp .*no verbs: .*{why}", route(result))
 
 
+def test_a_broken_config_drive_is_named_and_no_port_is_guessed(job, tmp_path):
+    files = {"proc/self/mounts": "/dev/sr0 /mnt iso9660 ro 0 0\n"}
+    files["mnt/openstack/latest/meta_data.json"] = '{"devices": [{"tags": ["mpi"]'
+    for name, text in files.items():
+        (tmp_path / "host1" / name).parent.mkdir(parents=True)
+        (tmp_path / "host1" / name).write_text(text)
+    result = job("exchange", env=REPORT).ok()
+    assert route(result).startswith("tcp ")
+    assert any("meta_data.json: it is not valid JSON" in line for line in warnings(result)), result
+
+
 def test_with_no_other_route_the_error_says_why(job):
     result = job("exchange", cluster=[[Adapter()], [Adapter(keys=(0x8001,))]])
     assert result.status != 0
