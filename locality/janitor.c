@@ -27,11 +27,12 @@ void janitor_hire(struct janitor *janitor, void (*chore)(const void *), const vo
         return;
     pid_t pid = fork_quietly();
     if (pid == 0) {
+        /* Past the hooks of profilers and sanitizers, which know nothing of this process. */
         char none;
-        close(ends[1]);
-        if (read(ends[0], &none, sizeof none) == 0)
+        syscall(SYS_close, (long)ends[1]);
+        if (syscall(SYS_read, (long)ends[0], &none, sizeof none) == 0)
             chore(argument);
-        syscall(SYS_exit, 0L); /* past any sanitizer's hooks */
+        syscall(SYS_exit, 0L);
     }
     close(ends[0]);
     if (pid < 0) {

@@ -7,13 +7,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "locality/thread.h"
+#include "locality/clock.h"
+#include "locality/stdio_guard.h"
 #include "pmi/backend.h"
 #include "pmi/channel.h"
 #include "pmi/traces.h"
 #include "pmi/watcher.h"
 
-enum { LAST_WORD_PATIENCE_MS = 2000 };
+enum { LAST_WORD_PATIENCE = 2 * SECOND };
 
 /* Kith's mpiexec removes the variables of the others, so where both are set it is the outer one. */
 static const struct pmi_backend *const launchers[] = {&pmi_version1, &pmi_pmix, &pmi_mpiexec, NULL};
@@ -27,8 +28,6 @@ static struct {
     pid_t member; /* this process, until it leaves; its forked children are not ranks */
     int exit_status;
     void (*wake)(void);
-    pthread_t leaver;
-    bool has_leaver;
     atomic_bool all_left;
 } pmi;
 
@@ -158,27 +157,22 @@ bool pmi_exchange(const void *mine, size_t bytes, void *all, struct reason *why)
     return pmi.backend->exchange(mine, bytes, all, why);
 }
 
-static void *leave(void *unused)
+static bool leave(struct reason *why)
 {
-    struct reason why;
-    if (!pmi.backend->leave(&why)) {
-        fprintf(stderr, "kith: MPI_Finalize: %s\n", why.text);
-        _exit(EXIT_FAILURE);
-    }
+    if (!pmi.backend->leave(why))
+        return false;
     pmi.all_left = true;
     if (pmi.wake)
         pmi.wake();
-    return unused;
+    return true;
 }
 
+/* No thread is started for this: a profiler that hooks pthread_create has shut down by now. */
 void pmi_leave(void (*wake)(void))
 {
     pmi.wake = wake;
     pmi.member = 0;
-    struct reason ignored;
-    pmi.has_leaver = pmi.channel >= 0 && thread_start(leave, NULL, &pmi.leaver, &ignored);
-    if (!pmi.has_leaver)
-        leave(NULL);
+    watcher_leave(leave);
 }
 
 bool pmi_all_left(void)
@@ -188,9 +182,6 @@ bool pmi_all_left(void)
 
 void pmi_finish(void)
 {
-    if (pmi.has_leaver)
-        pthread_join(pmi.leaver, NULL);
-    pmi.has_leaver = false;
     watcher_stop();
     pmi.backend->finish();
 }
@@ -198,7 +189,7 @@ void pmi_finish(void)
 /* Otherwise a peer that trips over this process's end could be blamed in its place. */
 static void wait_until_heard(short event)
 {
-    poll(&(struct pollfd){pmi.channel, event, 0}, 1, LAST_WORD_PATIENCE_MS);
+    clock_poll(&(struct pollfd){pmi.channel, event, 0}, 1, clock_running() + LAST_WORD_PATIENCE);
 }
 
 /* A destructor runs after the program's exit handlers, which may still call MPI_Finalize. */
@@ -222,7 +213,7 @@ _Noreturn void pmi_abort(int code)
     struct reason ignored;
     /* Calling rank 0 of a job with no launcher could take minutes. */
     if (!pmi.backend && launcher && launcher != &pmi_standalone)
-        connect_to(launcher, &ignored);
+        STDIO_GUARDED(connect_to(launcher, &ignored));
     if (pmi.backend && pmi.backend->abort(code))
         wait_until_heard(POLLRDHUP);
     _exit(status);

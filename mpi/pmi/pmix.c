@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,6 +11,7 @@
 
 #include "pmi/backend.h"
 #include "pmi/pmix_library.h"
+#include "pmi/watcher.h"
 
 static struct px_calls pmix;
 
@@ -17,8 +19,7 @@ static struct {
     struct px_process self;
     int size;
     unsigned round; /* keeps keys apart */
-    int alarm;      /* the far end of the channel: PMIx's own socket is out of reach */
-    bool connected;
+    atomic_bool connected;
 } client;
 
 static void choose_library(char name[PATH_MAX])
@@ -87,7 +88,8 @@ static void on_lost_server(size_t id, int status, const struct px_process *sourc
 {
     (void)id, (void)status, (void)source, (void)info, (void)info_count;
     (void)results, (void)result_count;
-    shutdown(client.alarm, SHUT_RDWR);
+    if (client.connected)
+        watcher_exit();
     if (complete)
         complete(PX_SUCCESS, NULL, 0, NULL, NULL, event);
 }
@@ -100,15 +102,11 @@ static bool pmix_connect(int *channel, struct reason *why)
     if (status != PX_SUCCESS)
         return refuse(why, "cannot reach the PMIx launcher (%s). %s%s", pmix.Error_string(status),
                       remedy(status), getenv("SLURM_STEP_ID") ? "; or use srun --mpi=pmi2" : "");
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return refuse(why, "cannot watch the launcher: %m");
-    client.alarm = ends[1];
     client.connected = true;
     static int losses[] = {PX_LOST_CONNECTION, PX_LOST_SERVER};
     pmix.Register_event_handler(losses, sizeof losses / sizeof *losses, NULL, 0, on_lost_server,
                                 NULL, NULL);
-    *channel = ends[0];
+    *channel = -1; /* PMIx's own socket is out of reach */
     return true;
 }
 
