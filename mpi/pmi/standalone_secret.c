@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "locality/sha256.h"
 #include "pmi/standalone.h"
@@ -42,6 +43,35 @@ static bool check_apart(const struct pmi_standalone_job *job, struct reason *why
     return true;
 }
 
+static bool all_may_reach(const char *file)
+{
+    char path[PATH_MAX];
+    if (!realpath(file, path))
+        return false;
+    struct stat folder;
+    for (char *slash; (slash = strrchr(path, '/')); *slash = '\0') {
+        slash[1] = '\0';
+        if (stat(path, &folder) != 0 || !(folder.st_mode & S_IXOTH))
+            return false;
+    }
+    return true;
+}
+
+/* Compose and Kubernetes mount a secret read-only, and readable by all inside the container. */
+static bool check_private(const char *file, struct reason *why)
+{
+    struct stat status;
+    struct statvfs mount;
+    if (stat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
+        !(status.st_mode & (S_IROTH | S_IWOTH)) || !all_may_reach(file) ||
+        (statvfs(file, &mount) == 0 && mount.f_flag & ST_RDONLY))
+        return true;
+    return refuse(why,
+                  "KITH_SECRET_FILE=%.80s is open to all users, who could join the job. Make a new "
+                  "one under umask 077, or 027 for a group; into a container, mount it read-only",
+                  file);
+}
+
 static bool read_text(const char *path, char text[SECRET_MOST + 1], size_t *bytes,
                       struct reason *why)
 {
@@ -63,7 +93,8 @@ bool standalone_read_key(const struct pmi_standalone_job *job, struct secret *ke
                            "can read, or anyone could join the job. " RECIPE);
     char text[SECRET_MOST + 1];
     size_t first = 0, end = 0;
-    if (!check_apart(job, why) || !read_text(job->secret_file, text, &end, why))
+    if (!check_apart(job, why) || !check_private(job->secret_file, why) ||
+        !read_text(job->secret_file, text, &end, why))
         return false;
     bool too_long = end > SECRET_MOST;
     while (end > 0 && isspace((unsigned char)text[end - 1]))

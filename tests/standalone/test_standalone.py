@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import stat
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from support.harness import ROOT, require_namespaces, run, run_privately
 from support.outcome import REPORT, everywhere, printed, routes
 
 SECRET = "correct horse battery staple"
+SECRET_GROUP = 999
 PATIENCE = 20
 TWO_HOSTS = ROOT / "tests/containers/two-hosts"
 
@@ -108,13 +110,16 @@ def test_one_folder_gives_shm_across_users(kith, job, exchange):
         pytest.skip("needs root, to take other user ids")
     job.top.chmod(0o755)
     os.chown(job.folder, 1000, 1000)
+    os.chown(job.secret, 0, SECRET_GROUP)
+    job.secret.chmod(0o640)
     program = copy_for_anyone(kith, exchange, job.top)
     cover = 'mount -t tmpfs tmpfs /dev/shm; mount --bind /tmp /tmp; mount --bind "$0" "$0"; '
     cover += 'mount -o remount,bind,ro /tmp; exec "$@"'
     ranks = []
     for rank in (2, 1, 0):
         apart = ["unshare", "--net", "--mount", "--pid", "--fork", "sh", "-ec", cover, job.folder]
-        user = ["setpriv", f"--reuid={1000 + rank}", f"--regid={1000 + rank}", "--clear-groups"]
+        user = ["setpriv", f"--reuid={1000 + rank}", f"--regid={1000 + rank}"]
+        user.append(f"--groups={SECRET_GROUP}")
         ranks.append(job.start(rank, 3, *apart, *user, *program, runner=run, **REPORT))
     assert all_routes(rank.result() for rank in ranks) == everywhere("shm", 3)
 
@@ -246,6 +251,26 @@ def test_a_secret_in_the_shared_folder_is_refused(job, ring):
     result = job.start(0, 2, ring, KITH_SECRET_FILE=job.top / "link").result()
     assert_refused(result, "lies within the folder of KITH_SERVER")
     assert_refused(job.start(0, 2, ring, KITH_DIR=job.top).result(), "lies within KITH_DIR")
+
+
+@pytest.mark.parametrize("mode", [0o644, 0o602])
+def test_a_secret_that_is_open_to_all_users_is_refused(job, ring, mode):
+    job.secret.chmod(mode)
+    job.start(0, 1, ring).result().ok()
+    job.top.chmod(0o711)
+    if not all(folder.stat().st_mode & stat.S_IXOTH for folder in job.top.parents):
+        pytest.skip("other users cannot reach the temporary folder")
+    assert_refused(job.start(0, 1, ring).result(), "KITH_SECRET_FILE", "open to all users")
+
+
+def test_a_secret_that_is_mounted_read_only_may_be_readable_by_all(job, ring):
+    require_namespaces()
+    job.top.chmod(0o755)
+    job.secret.chmod(0o444)
+    script = 'mount --bind -o ro "$KITH_SECRET_FILE" "$KITH_SECRET_FILE"; exec "$0"'
+    job.start(
+        0, 1, "unshare", "--map-root-user", "--mount", "sh", "-ec", script, ring
+    ).result().ok()
 
 
 def test_two_versions_are_both_named(kith, job, ring):
