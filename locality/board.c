@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "locality/stdio_guard.h"
+
 enum { READ_END, WRITE_END };
 enum { BUNDLED = 3 };
 
@@ -43,7 +45,7 @@ static bool note_peek(int socket, struct note *note)
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
-    if (recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) <= 0)
+    if (STDIO_GUARDED(recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC)) <= 0)
         return false;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     note->count = header ? (int)((header->cmsg_len - CMSG_LEN(0)) / sizeof(int)) : 0;

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "locality/stdio_guard.h"
+
 struct hwloc_calls hwloc;
 
 #define FIND(name)                                      \
@@ -14,7 +16,7 @@ bool hwloc_calls_load(struct reason *why)
     if (loaded)
         return true;
     const char *missing = NULL;
-    void *library = dlopen(KITH_HWLOC_LIBRARY, RTLD_NOW);
+    void *library = STDIO_GUARDED(dlopen(KITH_HWLOC_LIBRARY, RTLD_NOW));
     if (!library)
         return refuse(why, "hwloc cannot be loaded (%.150s)", dlerror());
     HWLOC_CALLS(FIND)

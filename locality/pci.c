@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "locality/stdio_guard.h"
 #include "locality/sysfs.h"
 #include "locality/topology.h"
 
@@ -98,7 +99,7 @@ static int climb(const char *from, const char *to)
 static struct sysfs_text own_cpus(const char *root)
 {
     struct sysfs_text line, cpus = {""};
-    FILE *status = fopen(sysfs_path("%s/proc/thread-self/status", root).text, "re");
+    FILE *status = STDIO_GUARDED(fopen(sysfs_path("%s/proc/thread-self/status", root).text, "re"));
     if (!status)
         return cpus;
     while (fgets(line.text, sizeof line.text, status))

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "locality/stdio_guard.h"
+
 static void format_path(struct sysfs_text *path, const char *format, va_list arguments)
 {
     if (vsnprintf(path->text, sizeof path->text, format, arguments) >= (int)sizeof path->text)
@@ -30,7 +32,7 @@ struct sysfs_text sysfs_read(const char *format, ...)
     va_start(arguments, format);
     format_path(&path, format, arguments);
     va_end(arguments);
-    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    int fd = ABOVE_STDIO(open(path.text, O_RDONLY | O_CLOEXEC));
     if (fd < 0)
         return line;
     if (read(fd, line.text, sizeof line.text - 1) > 0)
@@ -66,7 +68,7 @@ glob_t sysfs_list(const char *folder, const char *pattern)
             literal[length++] = '\\';
     literal[length] = '\0';
     glob_t found = {0};
-    if (glob(sysfs_path("%s/%s", literal, pattern).text, GLOB_NOSORT, NULL, &found) == 0)
+    if (!STDIO_GUARDED(glob(sysfs_path("%s/%s", literal, pattern).text, GLOB_NOSORT, NULL, &found)))
         qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, by_version);
     return found;
 }

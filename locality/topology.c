@@ -1,6 +1,7 @@
 #include "locality/topology.h"
 
 #include "locality/hwloc_library.h"
+#include "locality/stdio_guard.h"
 
 static const hwloc_obj_type_t types[] = {HWLOC_OBJ_MACHINE,  HWLOC_OBJ_PACKAGE, HWLOC_OBJ_DIE,
                                          HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE,
@@ -54,10 +55,11 @@ static int part_holding(hwloc_obj_type_t type, hwloc_const_cpuset_t binding)
 
 bool topology_locate(int parts[TOPOLOGY_LEVELS], struct reason *why)
 {
-    if (!machine && !load(why))
+    if (!machine && !STDIO_GUARDED(load(why)))
         return false;
     hwloc_cpuset_t binding = hwloc.bitmap_alloc();
-    bool known = binding && hwloc.get_cpubind(machine, binding, HWLOC_CPUBIND_THREAD) == 0;
+    bool known =
+        binding && STDIO_GUARDED(hwloc.get_cpubind(machine, binding, HWLOC_CPUBIND_THREAD)) == 0;
     if (!known)
         reason_write(why, "hwloc cannot read this thread's binding: %m");
     for (int level = 0; known && level < TOPOLOGY_LEVELS; level++)
@@ -109,7 +111,7 @@ int topology_distance(const char *cpus, const char *other_cpus)
     int distance = 0;
     if (from && to && hwloc.bitmap_list_sscanf(from, cpus) == 0 &&
         hwloc.bitmap_list_sscanf(to, other_cpus) == 0 && !hwloc.bitmap_intersects(from, to))
-        distance = machine || load(&why) ? distance_apart(from, to) : 1;
+        distance = machine || STDIO_GUARDED(load(&why)) ? distance_apart(from, to) : 1;
     hwloc.bitmap_free(from);
     hwloc.bitmap_free(to);
     return distance;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "locality/clock.h"
+#include "locality/stdio_guard.h"
 #include "p2p/parley_state.h"
 #include "p2p/protocol.h"
 #include "runtime/job.h"
@@ -110,7 +111,10 @@ static bool speak(struct parley *parley)
         return false;
     struct proof proof = proof_by(parley, true);
     struct packet_head head = {.ticket = PARLEY_PROOF, .kind = PACKET_PARLEY};
+    /* Some fabrics connect on the first packet. */
+    stdio_guard_begin();
     link->ops->commit(link, &head, &room, &proof);
+    stdio_guard_end();
     return true;
 }
 
