@@ -27,6 +27,7 @@
 #define JOB_WORLD JOB_PREFIX "WORLD"   /* the number of a spawned job */
 #define JOB_DOOR JOB_PREFIX "DOOR"     /* descriptor:inode, since a number alone may be reused */
 #define JOB_SOCKET JOB_PREFIX "SOCKET" /* the abstract socket's name */
+#define JOB_ERRHANDLER JOB_PREFIX "ERRHANDLER" /* the initial error handler's name */
 #define JOB_JOINED                                                                \
     JOB_PREFIX "JOINED" /* set by a rank, to tell its children that they are none \
                          */
@@ -51,8 +52,9 @@ enum frame_type {
 
     /* These carry words, each of which ends in a zero byte; an empty one stands for none. They are
      * answered with FRAME_ANSWER, or with a refusal after which the stream goes on. */
-    FRAME_SPAWN,     /* the parent's port and folder; then for each program its ranks, appnum,
-                      * folder, search path, count of arguments and those. Gives a world's number. */
+    FRAME_SPAWN,     /* the parent's port, its folder, the count of its variables and those; then
+                      * for each program its ranks, appnum, folder, search path, error handler, host,
+                      * count of arguments and those. Gives a world's number. */
     FRAME_SPAWNED,   /* that number; refused once the world has ended */
     FRAME_PUBLISH,   /* a service and a port */
     FRAME_UNPUBLISH, /* the same */
