@@ -2,7 +2,11 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
+#include <unistd.h>
+
+#include "locality/thread.h"
 
 enum { LONGEST_SLEEP = CLOCK_LONGEST_STEP / 2 };
 
@@ -35,4 +39,32 @@ int clock_poll(struct pollfd *events, nfds_t count, int64_t deadline)
         if (ready > 0 || (ready < 0 ? errno != EINTR : left <= 0))
             return ready;
     }
+}
+
+static void *tick(void *raw)
+{
+    const struct clock_ticker *ticker = raw;
+    while (poll(&(struct pollfd){ticker->stop, POLLIN, 0}, 1, LONGEST_SLEEP / MILLISECOND) <= 0)
+        clock_running();
+    return NULL;
+}
+
+void clock_ticker_start(struct clock_ticker *ticker)
+{
+    struct reason ignored;
+    if (ticker->runs || (ticker->stop = eventfd(0, EFD_CLOEXEC)) < 0)
+        return;
+    ticker->runs = thread_start(tick, ticker, &ticker->thread, &ignored);
+    if (!ticker->runs)
+        close(ticker->stop);
+}
+
+void clock_ticker_stop(struct clock_ticker *ticker)
+{
+    if (!ticker->runs)
+        return;
+    eventfd_write(ticker->stop, 1);
+    pthread_join(ticker->thread, NULL);
+    close(ticker->stop);
+    ticker->runs = false;
 }

@@ -3,6 +3,8 @@
 #define KITH_CLOCK_H
 
 #include <poll.h>
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -29,5 +31,17 @@ int64_t clock_running(void);
 /* poll, until clock_running reaches `deadline`. Signals do not end it, and it gives 0 only after a
  * look at the descriptors that began when the deadline had passed. */
 int clock_poll(struct pollfd *events, nfds_t count, int64_t deadline);
+
+/* A thread that reads clock_running while its owner is in calls that block, such as getaddrinfo.
+ * If it cannot be started, their time counts for less than it should. Zeroed at first. */
+struct clock_ticker {
+    bool runs;
+    int stop;
+    pthread_t thread;
+};
+
+/* Does nothing if it runs already. For use during MPI_Init. */
+void clock_ticker_start(struct clock_ticker *ticker);
+void clock_ticker_stop(struct clock_ticker *ticker);
 
 #endif

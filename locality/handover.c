@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
+
 #define CALLER_CLAIM "meeting, caller"
 #define HOST_CLAIM "meeting, host"
 
@@ -54,11 +56,22 @@ static enum handover_result failure(ssize_t got)
     return hung_up ? HANDOVER_DROPPED : HANDOVER_STRANGER;
 }
 
+static void await_host(int socket)
+{
+    struct ucred host;
+    bool trusted = !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &host, &(socklen_t){sizeof host}) &&
+                   (host.uid == 0 || host.uid == geteuid());
+    int64_t patience = HANDOVER_PATIENCE_SECONDS * (int64_t)SECOND;
+    clock_poll(&(struct pollfd){socket, POLLIN, 0}, 1,
+               trusted ? CLOCK_NEVER : clock_running() + patience);
+}
+
 static enum handover_result receive_parcel(int socket, const struct proof *expected, int *arena)
 {
     struct parcel parcel;
     parcel_prepare(&parcel);
-    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC));
+    await_host(socket);
+    ssize_t got = recvmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     /* Even an empty packet can bring a descriptor. */
     const struct cmsghdr *control = got < 0 ? NULL : CMSG_FIRSTHDR(&parcel.message);
     if (!control)
@@ -78,7 +91,8 @@ static enum handover_result receive_parcel(int socket, const struct proof *expec
 enum handover_result handover_receive(int socket, const struct secret *secret, int *arena)
 {
     struct nonce challenge;
-    ssize_t got = TEMP_FAILURE_RETRY(recv(socket, &challenge, sizeof challenge, MSG_TRUNC));
+    await_host(socket);
+    ssize_t got = recv(socket, &challenge, sizeof challenge, MSG_DONTWAIT | MSG_TRUNC);
     if (got != sizeof challenge)
         return failure(got);
 

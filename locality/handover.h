@@ -13,7 +13,11 @@ enum handover_result {
     HANDOVER_STRANGER, /* the listener is silent, or cannot prove itself */
 };
 
-/* The caller's side, on a connected socket whose receives time out. */
+/* A silent host is most likely a stopped rank, since only the secret gives the name of its socket.
+ * But another user could have seen that name on another machine, and gets only so long. */
+enum { HANDOVER_PATIENCE_SECONDS = 15 * 60 };
+
+/* The caller's side, on a connected socket. */
 enum handover_result handover_receive(int socket, const struct secret *secret, int *arena);
 
 enum { HANDOVER_MOST_LISTENERS = 4 };

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "locality/arena.h"
+#include "locality/clock.h"
 #include "locality/handover.h"
 #include "locality/janitor.h"
 #include "locality/place.h"
@@ -23,11 +24,17 @@
 enum {
     PLACES = HANDOVER_MOST_LISTENERS,
     MOST_NAMES = 4096, /* in one place: each kernel that mounts a network folder takes one */
-    MOST_CALLS = 2000, /* to one name */
+    MOST_DROPS = 2000, /* of calls to one name */
     RETRY_PAUSE_US = 1000,
 };
 
-enum visit { VISIT_JOINED, VISIT_OVER, VISIT_AGAIN, VISIT_NEXT_NAME };
+enum visit {
+    VISIT_JOINED,
+    VISIT_OVER,
+    VISIT_DROPPED,
+    VISIT_BUSY, /* the name is taken, but takes no calls just now: its host may be stopped */
+    VISIT_NEXT_NAME,
+};
 
 /* Where a job's ranks may meet. Of each name, only the job's part is set. */
 struct tour {
@@ -72,7 +79,7 @@ static enum visit claim(struct meeting *meeting, const struct place *place)
     int listener = place_claim(place);
     pthread_mutex_unlock(&claiming);
     if (listener < 0)
-        return errno == EEXIST ? VISIT_AGAIN : VISIT_OVER;
+        return errno == EEXIST ? VISIT_BUSY : VISIT_OVER;
     meeting->claimed[meeting->host.listener_count] = *place;
     meeting->host.listeners[meeting->host.listener_count++] = listener;
     return VISIT_OVER;
@@ -83,6 +90,8 @@ static enum visit knock(struct meeting *meeting, const struct place *place)
     int socket = place_call(place);
     if (socket < 0 && errno == ENOENT)
         return claim(meeting, place);
+    if (socket < 0 && errno == EAGAIN)
+        return VISIT_BUSY;
     if (socket < 0)
         return errno == ECONNREFUSED ? VISIT_NEXT_NAME : VISIT_OVER;
     enum handover_result result =
@@ -90,7 +99,19 @@ static enum visit knock(struct meeting *meeting, const struct place *place)
     close(socket);
     if (result == HANDOVER_DONE)
         return VISIT_JOINED;
-    return result == HANDOVER_DROPPED ? VISIT_AGAIN : VISIT_NEXT_NAME;
+    return result == HANDOVER_DROPPED ? VISIT_DROPPED : VISIT_NEXT_NAME;
+}
+
+static enum visit keep_knocking(struct meeting *meeting, const struct place *place)
+{
+    int64_t deadline = clock_running() + HANDOVER_PATIENCE_SECONDS * (int64_t)SECOND;
+    for (int drops = 0;; usleep(RETRY_PAUSE_US)) {
+        enum visit outcome = knock(meeting, place);
+        bool again = outcome == VISIT_DROPPED ? ++drops < MOST_DROPS
+                                              : outcome == VISIT_BUSY && clock_running() < deadline;
+        if (!again)
+            return outcome;
+    }
 }
 
 /* Names come from the secret, so nobody else can take one in advance. They differ from place to
@@ -108,11 +129,7 @@ static bool visit(struct meeting *meeting, int index)
     struct place place = meeting->tour.places[index];
     for (int attempt = 0; attempt < MOST_NAMES; attempt++) {
         name_place(meeting, index, attempt, &place);
-        enum visit outcome = knock(meeting, &place);
-        for (int calls = 1; outcome == VISIT_AGAIN && calls < MOST_CALLS; calls++) {
-            usleep(RETRY_PAUSE_US);
-            outcome = knock(meeting, &place);
-        }
+        enum visit outcome = keep_knocking(meeting, &place);
         if (outcome == VISIT_JOINED || outcome == VISIT_OVER)
             return outcome == VISIT_JOINED;
     }

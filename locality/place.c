@@ -71,15 +71,10 @@ static bool address_open(const struct place *place, struct address *address)
 
 static int call(const struct address *address)
 {
-    const struct timeval patience = {.tv_sec = PLACE_PATIENCE_SECONDS};
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -1;
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    if (TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)&address->name, address->length)))
-        return discard(fd);
-    return fd;
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, (const struct sockaddr *)&address->name, address->length) == 0)
+        return fd;
+    return discard(fd);
 }
 
 int place_call(const struct place *place)

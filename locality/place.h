@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { PLACE_NAME_SIZE = 48, PLACE_PATIENCE_SECONDS = 10, PLACE_STALE_SECONDS = 15 * 60 };
+enum { PLACE_NAME_SIZE = 48, PLACE_STALE_SECONDS = 15 * 60 };
 
 struct place {
     const char *folder; /* NULL for the abstract namespace */
@@ -15,8 +15,8 @@ struct place {
 /* The names of one job begin alike, so that they can be found when it has died. */
 void place_name(uint64_t job, uint64_t number, struct place *place);
 
-/* A connected socket, on which a wait ends after PLACE_PATIENCE_SECONDS. ENOENT means that the name
- * is free, or is being claimed just now. */
+/* A connected, nonblocking socket. ENOENT means that the name is free, or is being claimed just
+ * now. EAGAIN means that the listener has no room for more callers. */
 int place_call(const struct place *place);
 
 /* A nonblocking listener that any user may call. EEXIST means that somebody else was first. */

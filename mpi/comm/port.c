@@ -76,7 +76,7 @@ static void say(struct peer *to, uint64_t context, int speaker, enum word word)
 
 static bool time_to_look(int64_t *next_look)
 {
-    int64_t now = clock_now();
+    int64_t now = clock_running();
     if (now < *next_look)
         return false;
     *next_look = now + LOOK_PERIOD;
@@ -91,7 +91,7 @@ static enum word hear(const struct peer *from, uint64_t context, int speaker, in
     for (int64_t next_look = 0; !arrival_find(wanted, &outcome); wait_turn(&wait, NULL, NULL)) {
         if (time_to_look(&next_look) && route_is_gone(from))
             return PEER_GONE;
-        if (clock_now() >= deadline)
+        if (clock_running() >= deadline)
             return TIME_UP;
     }
     struct transfer receive = {0};
@@ -211,7 +211,7 @@ static bool await_visit(uint64_t number, const struct prospect *prospect, struct
                         struct reason *why)
 {
     struct wait wait = {0};
-    int64_t next_look = clock_now() + LOOK_PERIOD;
+    int64_t next_look = clock_running() + LOOK_PERIOD;
     for (struct port *port; (port = *link_to(number)); wait_turn(&wait, NULL, NULL)) {
         if (port->first) {
             *visit = take_visit(port);
@@ -234,7 +234,7 @@ bool port_accept(const char *name, const struct prospect *prospect, struct bridg
         if (!await_visit(number, prospect, &visit, why))
             return false;
         say(visit.caller, visit.context, OWNER, INVITED);
-    } while (hear(visit.caller, visit.context, CALLER, INT64_MAX) != CONFIRMED);
+    } while (hear(visit.caller, visit.context, CALLER, CLOCK_NEVER) != CONFIRMED);
     *bridge = (struct bridge){visit.caller, visit.context, 0, OWNER_ON_BRIDGE, CALLER_ON_BRIDGE};
     return true;
 }
@@ -258,7 +258,7 @@ bool port_connect(const char *name, int seconds, struct bridge *bridge, struct r
         return false;
     knock.caller = peer_describe(job.peers[job.rank], owner);
     post(owner, knock_envelope(), &knock, sizeof knock);
-    int64_t deadline = seconds > 0 ? clock_now() + seconds * (int64_t)SECOND : INT64_MAX;
+    int64_t deadline = seconds > 0 ? clock_running() + seconds * (int64_t)SECOND : CLOCK_NEVER;
     enum word answer = hear(owner, knock.context, OWNER, deadline);
     if (answer == REFUSED)
         return refuse(why, "the port has been closed");

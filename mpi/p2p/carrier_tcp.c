@@ -14,7 +14,7 @@ enum {
 };
 
 static int listener = -1;
-static bool running;
+static bool running, resumed;
 static bool needed; /* for some peer, and not just for ports and parleys */
 
 static void on_called(struct process_id id, struct link *link)
@@ -54,6 +54,7 @@ bool tcp_carrier_answer(struct reason *why)
                               .listener = listener,
                               .timeout = settings.connect_timeout * SECOND,
                               .patience = (int)settings.tcp_timeout,
+                              .lingers = resumed,
                               .events = &events};
     running = tcp_start(&setup, why);
     if (running)
@@ -134,6 +135,14 @@ static void stop(void)
         tcp_stop();
     else if (listener >= 0)
         close(listener);
+    listener = -1;
+    running = needed = false;
+}
+
+void tcp_carrier_resume(int spare)
+{
+    listener = spare;
+    resumed = true;
 }
 
 const struct carrier tcp_carrier = {

@@ -3,6 +3,7 @@
 
 #include "gpu/gpu.h"
 #include "locality/clock.h"
+#include "locality/stdio_guard.h"
 #include "p2p/parley_state.h"
 #include "p2p/protocol.h"
 #include "runtime/error.h"
@@ -127,7 +128,7 @@ static void try_next_fabric(struct parley *parley)
     struct fabric_note description = {.length = 0};
     struct reason why = {""};
     gpu_locate(); /* for the ports' wishes: the program may have chosen its GPU since MPI_Init */
-    bool described = carrier->fabric->describe(&description, &why);
+    bool described = STDIO_GUARDED(carrier->fabric->describe(&description, &why));
     if (described)
         carrier_activate(carrier);
     take_step(parley, PARLEY_DESCRIPTION, described, &description, &why);
@@ -171,7 +172,8 @@ static void begin_attempt(struct parley *parley)
     struct fabric_note offer = {.length = 0};
     struct reason why = {""};
     parley->trial = (struct trial){0};
-    bool begun = parley->carrier->fabric->begin(&attempt, &parley->link, &offer, &why);
+    bool begun =
+        STDIO_GUARDED(parley->carrier->fabric->begin(&attempt, &parley->link, &offer, &why));
     if (begun)
         parley->link->owner = parley->channel;
     take_step(parley, PARLEY_OFFER, begun, &offer, &why);
@@ -191,7 +193,7 @@ void parley_fail(struct parley *parley, const char *why)
 static void join(struct parley *parley, const struct fabric_note *offer)
 {
     struct reason why = {""};
-    bool joined = parley->carrier->fabric->join(parley->link, offer, &why);
+    bool joined = STDIO_GUARDED(parley->carrier->fabric->join(parley->link, offer, &why));
     take_step(parley, PARLEY_JOINED, joined, &(struct fabric_note){.length = 0}, &why);
 }
 
@@ -386,4 +388,5 @@ void parleys_stop(void)
         parleys = parley->next;
         free(parley->theirs);
     }
+    busy_count = 0;
 }

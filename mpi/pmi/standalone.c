@@ -7,10 +7,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
 #include "locality/meeting.h"
+#include "locality/silence.h"
 #include "pmi/backend.h"
 
-enum { FIRST_PAUSE_US = 2000, LONGEST_PAUSE_US = 250000, MS_PER_SECOND = 1000 };
+enum { FIRST_PAUSE_US = 2000, LONGEST_PAUSE_US = 250000 };
 
 enum attempt { ATTEMPT_ADMITTED, ATTEMPT_UNANSWERED, ATTEMPT_REFUSED };
 
@@ -20,6 +22,8 @@ static struct {
     struct nonce job_nonce;
     int stream;
     bool serving;
+    int64_t began; /* to call rank 0, or to miss it again after it was stopped */
+    bool noticed;
     char *folder;
     pthread_mutex_t reading; /* the watcher reads too, once the stream has closed */
 } client = {.job = {.rank = -1, .server = ""}, .stream = -1, .reading = PTHREAD_MUTEX_INITIALIZER};
@@ -89,6 +93,8 @@ static enum attempt apply(int stream, struct reason *why)
         return unanswered(why);
     if (!check_greeting(&greeting, why))
         return ATTEMPT_REFUSED;
+    /* Rank 0 would take a rank that applies and then hangs up for dead. */
+    standalone_settle(stream, client.job.patience);
     struct standalone_application application = {.claim = {client.job.rank, client.job.size}};
     proof_random(&application.nonce, sizeof application.nonce);
     application.proof = standalone_prove(&client.key, &application, &greeting.nonce, false);
@@ -110,45 +116,87 @@ static enum attempt apply(int stream, struct reason *why)
     return ATTEMPT_REFUSED;
 }
 
+static int64_t seconds_waited(void)
+{
+    return (clock_running() - client.began) / SECOND;
+}
+
+static bool is_late(void)
+{
+    return client.job.timeout && seconds_waited() >= client.job.timeout;
+}
+
+static void give_notice(const char *cause)
+{
+    if (!client.noticed)
+        fprintf(stderr, "kith: rank %d is waiting for rank 0 at %s (%s)\n", client.job.rank,
+                client.job.server, cause);
+    client.noticed = true;
+}
+
+/* Returns whether there is something to read. Time does not count while rank 0 is stopped. */
+static bool await_greeting(int stream)
+{
+    int probe = -1, ready;
+    for (int seconds = 1;
+         !(ready = clock_poll(&(struct pollfd){stream, POLLIN, 0}, 1, clock_running() + SECOND));
+         seconds++) {
+        if (!standalone_may_be_stopped(client.job.server, stream, &probe)) {
+            if (is_late() || seconds >= STANDALONE_ANSWER_SECONDS)
+                break;
+        } else if (seconds == 1) { /* the probe has only just left */
+            silence_limit_idle(stream, client.job.patience);
+        } else {
+            client.began = clock_running();
+            if (seconds >= STANDALONE_NOTICE_SECONDS)
+                give_notice("it took the call, and seems to be stopped");
+        }
+    }
+    if (probe >= 0)
+        close(probe);
+    return ready;
+}
+
 static enum attempt attempt(struct reason *why)
 {
     int stream;
     if (!standalone_call(client.job.server, &stream, why))
         return ATTEMPT_UNANSWERED;
-    enum attempt outcome = apply(stream, why);
-    if (outcome != ATTEMPT_ADMITTED) {
+    enum attempt outcome =
+        client.job.rank == 0 || await_greeting(stream) ? apply(stream, why) : unanswered(why);
+    if (outcome == ATTEMPT_ADMITTED)
+        client.stream = stream;
+    else
         close(stream);
-        return outcome;
-    }
-    standalone_settle(stream, client.job.patience);
-    client.stream = stream;
     return outcome;
+}
+
+static bool give_up(struct reason *why)
+{
+    const struct pmi_standalone_job *job = &client.job;
+    struct reason cause = *why;
+    standalone_remove_dead(job->server);
+    return refuse(why,
+                  "rank %d did not reach rank 0 at KITH_SERVER=%s within %d s "
+                  "(KITH_START_TIMEOUT): %s",
+                  job->rank, job->server, (int)job->timeout, cause.text);
 }
 
 static bool keep_calling(struct reason *why)
 {
-    const struct pmi_standalone_job *job = &client.job;
-    int64_t began = standalone_now();
-    bool noticed = false;
-    for (useconds_t pause = FIRST_PAUSE_US;; pause = MIN(2 * pause, LONGEST_PAUSE_US)) {
-        enum attempt outcome = attempt(why);
-        if (outcome != ATTEMPT_UNANSWERED)
-            return outcome == ATTEMPT_ADMITTED;
-        struct reason cause = *why;
-        int64_t waited = standalone_now() - began;
-        if (job->timeout && waited >= job->timeout * MS_PER_SECOND) {
-            standalone_remove_dead(job->server);
-            return refuse(why,
-                          "rank %d did not reach rank 0 at KITH_SERVER=%s within %d s "
-                          "(KITH_START_TIMEOUT): %s",
-                          job->rank, job->server, (int)job->timeout, cause.text);
-        }
-        if (!noticed && waited >= STANDALONE_NOTICE_MS)
-            fprintf(stderr, "kith: rank %d is waiting for rank 0 at %s (%s)\n", job->rank,
-                    job->server, cause.text);
-        noticed = waited >= STANDALONE_NOTICE_MS;
+    struct clock_ticker ticker = {0};
+    useconds_t pause = FIRST_PAUSE_US;
+    enum attempt outcome;
+    client.began = clock_running();
+    while ((outcome = attempt(why)) == ATTEMPT_UNANSWERED && !is_late()) {
+        if (seconds_waited() >= STANDALONE_NOTICE_SECONDS)
+            give_notice(why->text);
+        clock_ticker_start(&ticker);
         usleep(pause);
+        pause = MIN(2 * pause, LONGEST_PAUSE_US);
     }
+    clock_ticker_stop(&ticker);
+    return outcome == ATTEMPT_UNANSWERED ? give_up(why) : outcome == ATTEMPT_ADMITTED;
 }
 
 /* It calls first: if there is a rank 0 already, that one names the mistake to all. */

@@ -15,7 +15,8 @@
 enum {
     STANDALONE_PROTOCOL = 1,
     STANDALONE_PAYLOAD_MOST = 1 << 20,
-    STANDALONE_NOTICE_MS = 10000, /* after this long, a rank says what it is waiting for */
+    STANDALONE_ANSWER_SECONDS = 10, /* for a listener that is not known to be Kith */
+    STANDALONE_NOTICE_SECONDS = 10, /* after this long, a rank says what it is waiting for */
 };
 
 struct standalone_greeting {
@@ -70,9 +71,14 @@ bool standalone_check_address(const char *server, struct reason *why);
 /* The folder of a socket path, to be freed; NULL for host:port. */
 char *standalone_folder(const char *server);
 
-/* One attempt. Reading from the stream times out, until standalone_settle. */
+/* One attempt. Reading from the stream times out, until standalone_settle. From then on the stream
+ * fails only if the other host is silent for `patience` seconds. */
 bool standalone_call(const char *server, int *stream, struct reason *why);
 void standalone_settle(int stream, int patience);
+
+/* For a call that has been taken but not answered: whether the listener may be a stopped rank 0,
+ * rather than another program. `probe` is -1 at first, and the caller closes it if it is not. */
+bool standalone_may_be_stopped(const char *server, int stream, int *probe);
 
 /* Gives a nonblocking listener. Replaces a socket file on which nobody listens. */
 bool standalone_listen(const char *server, int *listener, struct reason *why);
@@ -84,12 +90,13 @@ void standalone_remove_dying(const char *server);
 
 bool standalone_send(int stream, enum standalone_type type, const void *payload, size_t bytes);
 
-/* A steady clock, in milliseconds. */
-int64_t standalone_now(void);
+/* For a settled stream, and a payload that may be more than a stopped rank's kernel takes. */
+void standalone_send_long(int stream, int patience, enum standalone_type type, const void *payload,
+                          size_t bytes);
 
 /* standalone_secret.c */
 
-/* Refuses a secret that is short, or that lies in a folder which the ranks share. */
+/* Refuses a secret that is short, is open to all users, or lies in a folder that ranks share. */
 bool standalone_read_key(const struct pmi_standalone_job *job, struct secret *key,
                          struct reason *why);
 

@@ -11,13 +11,16 @@
 #include <unistd.h>
 
 #include "locality/clock.h"
+#include "locality/silence.h"
+#include "locality/stdio_guard.h"
 #include "pmi/backend.h"
 #include "pmi/standalone.h"
 
 enum {
     CALL_PATIENCE_SECONDS = 3,
-    ANSWER_PATIENCE_SECONDS = 10,
-    KEEPALIVE_PROBES = 6,
+    /* Any user may call: it is the secret that keeps strangers out. The sticky bit, which means
+     * nothing on a socket, tells rank 0's from other programs'. */
+    SOCKET_MODE = S_ISVTX | DEFFILEMODE,
 };
 
 static bool is_path(const char *server)
@@ -85,11 +88,11 @@ static int abandon(int stream)
 
 static int call(const struct sockaddr *address, socklen_t length)
 {
-    int stream = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int stream = ABOVE_STDIO(socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (stream < 0)
         return -1;
     set_patience(stream, SO_SNDTIMEO, CALL_PATIENCE_SECONDS);
-    set_patience(stream, SO_RCVTIMEO, ANSWER_PATIENCE_SECONDS);
+    set_patience(stream, SO_RCVTIMEO, STANDALONE_ANSWER_SECONDS);
     return connect(stream, address, length) == 0 ? stream : abandon(stream);
 }
 
@@ -139,17 +142,30 @@ bool standalone_call(const char *server, int *stream, struct reason *why)
     return called >= 0;
 }
 
-/* A rank sends only what is read at once, and is sent only what it waits for. So data that is not
- * taken means a host that vanished without closing its streams. */
+/* The limit also ends a connection whose other end has no room for so long, which only
+ * standalone_send_long can bring about. */
+static void limit_unacknowledged(int stream, int seconds)
+{
+    set_number(stream, IPPROTO_TCP, TCP_USER_TIMEOUT, seconds * (SECOND / MILLISECOND));
+}
+
 void standalone_settle(int stream, int patience)
 {
     set_patience(stream, SO_SNDTIMEO, 0);
     set_patience(stream, SO_RCVTIMEO, 0);
     set_number(stream, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_number(stream, IPPROTO_TCP, TCP_USER_TIMEOUT, patience * (SECOND / MILLISECOND));
-    set_number(stream, IPPROTO_TCP, TCP_KEEPIDLE, howmany(patience, KEEPALIVE_PROBES));
-    set_number(stream, IPPROTO_TCP, TCP_KEEPINTVL, howmany(patience, KEEPALIVE_PROBES));
-    set_number(stream, SOL_SOCKET, SO_KEEPALIVE, patience > 0);
+    limit_unacknowledged(stream, patience);
+    silence_limit_idle(stream, patience);
+}
+
+bool standalone_may_be_stopped(const char *server, int stream, int *probe)
+{
+    struct stat status;
+    if (is_path(server))
+        return stat(server, &status) == 0 && status.st_mode & S_ISVTX;
+    if (*probe < 0)
+        *probe = silence_start_probe(stream);
+    return *probe >= 0 && !silence_probe_answered(*probe);
 }
 
 static int listen_on(const void *address, socklen_t length)
@@ -160,6 +176,7 @@ static int listen_on(const void *address, socklen_t length)
         return -1;
     set_number(listener, SOL_SOCKET, SO_REUSEADDR, 1);
     set_number(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    silence_mark_listener(listener);
     if (bind(listener, address, length) != 0 || listen(listener, SOMAXCONN) != 0)
         return abandon(listener);
     return listener;
@@ -198,9 +215,8 @@ static int listen_on_path(const char *path)
     standalone_remove_dead(path);
     struct sockaddr_un address = path_address(path);
     int listener = listen_on(&address, sizeof address);
-    /* Ranks may be of any user: it is the secret that keeps strangers out. */
     if (listener >= 0)
-        (void)!fchmodat(AT_FDCWD, path, DEFFILEMODE, AT_SYMLINK_NOFOLLOW);
+        (void)!fchmodat(AT_FDCWD, path, SOCKET_MODE, AT_SYMLINK_NOFOLLOW);
     return listener;
 }
 
@@ -255,7 +271,42 @@ bool standalone_send(int stream, enum standalone_type type, const void *payload,
     return false;
 }
 
-int64_t standalone_now(void)
+/* Returns false if the other host has gone silent. */
+static bool await_room(int stream, int patience, struct silence *silence)
 {
-    return clock_now() / MILLISECOND;
+    while (!clock_poll(&(struct pollfd){stream, POLLOUT, 0}, 1, clock_running() + SECOND))
+        if (silence_has_lasted(stream, patience, silence))
+            return false;
+    return true;
+}
+
+/* With TCP_NOTSENT_LOWAT, there is room only once all that was written has left. */
+static bool send_patiently(int stream, int patience, const char *data, size_t bytes)
+{
+    struct silence silence = {0};
+    while (bytes > 0) {
+        ssize_t sent = channel_send(stream, &(struct iovec){(void *)data, bytes}, 1, -1);
+        if ((sent < 0 && errno != EAGAIN) || !await_room(stream, patience, &silence))
+            return false;
+        data += MAX(sent, 0);
+        bytes -= (size_t)MAX(sent, 0);
+    }
+    return true;
+}
+
+void standalone_send_long(int stream, int patience, enum standalone_type type, const void *payload,
+                          size_t bytes)
+{
+    struct standalone_header header = {type, (uint32_t)bytes};
+    if (setsockopt(stream, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){1}, sizeof(int)) != 0) {
+        standalone_send(stream, type, payload, bytes);
+        return;
+    }
+    limit_unacknowledged(stream, 0);
+    fcntl(stream, F_SETFL, O_NONBLOCK);
+    if (!send_patiently(stream, patience, (const char *)&header, sizeof header) ||
+        !send_patiently(stream, patience, payload, bytes))
+        shutdown(stream, SHUT_RDWR);
+    fcntl(stream, F_SETFL, 0);
+    limit_unacknowledged(stream, patience);
 }

@@ -6,11 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
+#include "locality/stdio_guard.h"
 #include "locality/thread.h"
 #include "pmi/channel.h"
 #include "pmi/standalone.h"
 
-enum { LOBBY_MOST = 128, MISSING_SHOWN = 8, TICK_MS = 250, MS_PER_SECOND = 1000 };
+enum { LOBBY_MOST = 128, MISSING_SHOWN = 8, TICK = 100 * MILLISECOND };
 
 struct caller {
     struct nonce challenge;
@@ -58,9 +60,13 @@ static void close_doors(void)
 /* Rank 0 comes last, because this thread may end as soon as it has heard. */
 static void tell_all(enum standalone_type type, const void *payload, size_t bytes)
 {
-    for (int rank = server.job.size - 1; rank >= 0; rank--)
-        if (server.ranks[rank].fd >= 0)
-            standalone_send(server.ranks[rank].fd, type, payload, bytes);
+    for (int rank = server.job.size - 1; rank >= 0; rank--) {
+        int stream = server.ranks[rank].fd;
+        if (stream >= 0 && type == STANDALONE_EXCHANGE)
+            standalone_send_long(stream, server.job.patience, type, payload, bytes);
+        else if (stream >= 0)
+            standalone_send(stream, type, payload, bytes);
+    }
 }
 
 static void end_job(const struct standalone_end *end)
@@ -170,7 +176,7 @@ static void handle_shortage(void)
 /* Seats are taken in turn, so the caller that has been silent longest goes. A rank calls again. */
 static void admit(void)
 {
-    int stream = accept4(server.listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    int stream = ABOVE_STDIO(accept4(server.listener->fd, NULL, NULL, SOCK_CLOEXEC));
     if (stream < 0) {
         if (errno == EMFILE || errno == ENFILE)
             handle_shortage();
@@ -255,9 +261,9 @@ static void list_missing(struct reason *list)
 
 static void check_clock(void)
 {
-    int64_t waited = standalone_now() - server.began;
-    bool late = server.job.timeout && waited >= server.job.timeout * MS_PER_SECOND;
-    if (!late && (server.noticed || waited < STANDALONE_NOTICE_MS))
+    int64_t waited = (clock_running() - server.began) / SECOND;
+    bool late = server.job.timeout && waited >= server.job.timeout;
+    if (!late && (server.noticed || waited < STANDALONE_NOTICE_SECONDS))
         return;
     struct reason missing;
     list_missing(&missing);
@@ -273,7 +279,7 @@ static void check_clock(void)
 static void serve_once(void)
 {
     nfds_t slots = 1 + LOBBY_MOST + (nfds_t)server.job.size;
-    if (poll(server.listener, slots, gathering() ? TICK_MS : -1) < 0 && errno != EINTR)
+    if (clock_poll(server.listener, slots, gathering() ? clock_running() + TICK : CLOCK_NEVER) < 0)
         fail_job("rank 0 cannot watch %d ranks (%m): raise its ulimit -n", server.job.size);
     for (int rank = 0; rank < server.job.size && !server.over; rank++)
         if (server.ranks[rank].revents)
@@ -321,7 +327,7 @@ bool standalone_serve(const struct pmi_standalone_job *job, const struct secret 
 {
     server.job = *job;
     server.key = *key;
-    server.began = standalone_now();
+    server.began = clock_running();
     server.joined = 1;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)

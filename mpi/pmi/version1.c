@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
 #include "pmi/backend.h"
 #include "pmi/channel.h"
 
@@ -65,6 +66,11 @@ static int field_number(const char *key)
     return field_text(key, text, sizeof text) ? pmi_number(text) : -1;
 }
 
+static bool lost(struct reason *why)
+{
+    return refuse(why, "lost the channel to the PMI-1 launcher: %m");
+}
+
 static bool receive_line(struct reason *why)
 {
     char *end;
@@ -76,7 +82,7 @@ static bool receive_line(struct reason *why)
         if (bytes == 0)
             errno = ECONNRESET;
         if (bytes <= 0)
-            return refuse(why, "lost the channel to the PMI-1 launcher: %m");
+            return lost(why);
         client.received += (size_t)bytes;
     }
     *end = '\0';
@@ -112,7 +118,7 @@ __attribute__((format(printf, 3, 4))) static bool ask(const char *answer, struct
     int length = vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     if (!channel_send_all(client.stream, line, MIN((size_t)length, sizeof line - 1)))
-        return refuse(why, "lost the channel to the PMI-1 launcher: %m");
+        return lost(why);
     return expect(answer, why);
 }
 
@@ -292,26 +298,22 @@ static bool barrier(struct reason *why)
     return ask("barrier_out", why, "cmd=barrier_in\n");
 }
 
-static void limit_waits(int64_t seconds)
-{
-    struct timeval limit = {.tv_sec = (time_t)seconds};
-    setsockopt(client.stream, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-}
-
 /* Hydra lets the others wait for a rank that exits before MPI_Init, as one in a container does when
  * it is killed. */
 static bool first_barrier(struct reason *why)
 {
-    limit_waits(pmi_start_timeout());
-    errno = 0;
-    bool met = barrier(why);
-    if (!met && errno == EAGAIN)
-        reason_write(why,
-                     "not all ranks called MPI_Init within %d s (KITH_START_TIMEOUT); one may have "
-                     "ended before that",
-                     (int)pmi_start_timeout());
-    limit_waits(0);
-    return met;
+    static const char request[] = "cmd=barrier_in\n";
+    int64_t seconds = pmi_start_timeout();
+    int64_t deadline = seconds ? clock_running() + seconds * SECOND : CLOCK_NEVER;
+    if (!channel_send_all(client.stream, request, strlen(request)))
+        return lost(why);
+    if (!client.received && !clock_poll(&(struct pollfd){client.stream, POLLIN, 0}, 1, deadline))
+        return refuse(
+            why,
+            "not all ranks called MPI_Init within %d s (KITH_START_TIMEOUT); one may have "
+            "ended before that",
+            (int)seconds);
+    return expect("barrier_out", why);
 }
 
 static bool version1_share_secret(struct pmi_job *job, struct reason *why)

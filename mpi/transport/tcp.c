@@ -12,8 +12,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "locality/silence.h"
+#include "locality/stdio_guard.h"
 #include "transport/tcp_dialer.h"
-#include "transport/tcp_silence.h"
 #include "transport/tcp_stream.h"
 
 #define SILENT "its host has stopped answering: a link is cut, or the host is down"
@@ -24,6 +25,7 @@ struct tcp_link {
     struct process_id peer; /* first, as the tree's key */
     struct link link;
     int fd; /* -1 before the connection and after it */
+    int patience;
     struct silence silence;
     struct tcp_stream stream;
 };
@@ -34,6 +36,7 @@ static struct {
     int sockets;
     int ticks; /* a timer, which is among the sockets with NULL for its link */
     int patience;
+    bool lingers;
     void *links; /* a tsearch tree */
 
     /* A socket that alone has been busy is read directly, and is not among the others. That saves
@@ -144,7 +147,7 @@ static void check_silence(const void *node, VISIT visit, int depth)
     (void)depth;
     struct tcp_link *link = *(struct tcp_link *const *)node;
     if ((visit == leaf || visit == postorder) && link->fd >= 0 &&
-        silence_has_lasted(link->fd, tcp.patience, &link->silence))
+        silence_has_lasted(link->fd, link->patience, &link->silence))
         lose(link, SILENT);
 }
 
@@ -166,6 +169,7 @@ static struct tcp_link *link_to(struct process_id peer)
     link->peer = peer;
     link->link = (struct link){.ops = &tcp_link_ops};
     link->fd = -1;
+    link->patience = tcp.patience;
     link->silence = (struct silence){0};
     stream_start(&link->stream);
     if (tsearch(link, &tcp.links, process_id_order))
@@ -245,7 +249,7 @@ static void linger(struct tcp_link *link)
     struct pollfd readable = {link->fd, POLLIN, 0};
     int unsent = 0;
     while (!ioctl(link->fd, SIOCOUTQNSD, &unsent) && unsent > 0 &&
-           !silence_has_lasted(link->fd, tcp.patience, &link->silence))
+           !silence_has_lasted(link->fd, link->patience, &link->silence))
         if (poll(&readable, 1, 1) > 0 &&
             recv(link->fd, link->stream.in, sizeof link->stream.in, 0) <= 0)
             return;
@@ -255,7 +259,7 @@ static void free_link(void *pointer)
 {
     struct tcp_link *link = pointer;
     if (link->fd >= 0) {
-        if (link->peer.job != tcp.job)
+        if (tcp.lingers || link->peer.job != tcp.job)
             linger(link);
         close(link->fd);
     }
@@ -269,19 +273,19 @@ struct link *tcp_connect(struct process_id peer, const struct tcp_endpoint *endp
     return link && dialer_call(peer, endpoint, key) ? &link->link : NULL;
 }
 
-void tcp_watch_peer(struct link *link, int seconds)
+void tcp_watch_peer(struct link *base, int seconds)
 {
-    int fd = link_of(link)->fd, on = 1, between_probes = seconds / 3 + 1, limit = seconds * 1000;
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &between_probes, sizeof between_probes);
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &between_probes, sizeof between_probes);
-    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &limit, sizeof limit);
+    struct tcp_link *link = link_of(base);
+    if (link->patience && link->patience <= seconds)
+        return;
+    link->patience = seconds;
+    silence_limit_idle(link->fd, seconds);
 }
 
 static bool start_ticking(void)
 {
     const struct itimerspec each_second = {{.tv_sec = 1}, {.tv_sec = 1}};
-    tcp.ticks = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    tcp.ticks = ABOVE_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
     return tcp.ticks >= 0 && !timerfd_settime(tcp.ticks, 0, &each_second, NULL) &&
            !epoll_ctl(tcp.sockets, EPOLL_CTL_ADD, tcp.ticks,
                       &(struct epoll_event){.events = EPOLLIN});
@@ -292,7 +296,8 @@ bool tcp_start(const struct tcp_setup *setup, struct reason *why)
     tcp.events = setup->events;
     tcp.job = setup->me.job;
     tcp.patience = setup->patience;
-    tcp.sockets = epoll_create1(EPOLL_CLOEXEC);
+    tcp.lingers = setup->lingers;
+    tcp.sockets = ABOVE_STDIO(epoll_create1(EPOLL_CLOEXEC));
     if (tcp.sockets < 0 || !start_ticking())
         return refuse(why, "cannot make a descriptor: %m");
     return dialer_start(setup, tcp.sockets, why);
@@ -308,7 +313,7 @@ void tcp_stop(void)
         free(result);
     }
     tdestroy(tcp.links, free_link);
-    tcp.favourite = tcp.last_read = NULL;
     close(tcp.ticks);
     close(tcp.sockets);
+    memset(&tcp, 0, sizeof tcp);
 }

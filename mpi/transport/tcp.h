@@ -12,11 +12,12 @@ struct tcp_setup {
     struct tcp_endpoint endpoint;
     int listener;
     int64_t timeout; /* for reaching a peer, in nanoseconds */
-    int patience;    /* with a silent connection (tcp_silence.h), in seconds */
+    int patience;    /* with a silent connection (locality/silence.h), in seconds */
+    bool lingers;    /* no barrier follows, so links within the job linger too */
     const struct link_events *events;
 };
 
-/* Takes ownership of the listener. */
+/* Takes ownership of the listener. May come again after tcp_stop. */
 bool tcp_start(const struct tcp_setup *setup, struct reason *why);
 void tcp_stop(void);
 
@@ -24,7 +25,7 @@ void tcp_stop(void);
 struct link *tcp_connect(struct process_id peer, const struct tcp_endpoint *endpoint,
                          const struct secret *key);
 
-/* Has a connected link lost if the peer's kernel is silent for so long, even while it is idle. */
+/* Shortens the patience with one connected link to `seconds`. */
 void tcp_watch_peer(struct link *link, int seconds);
 
 /* Returns whether anything moved. A patient caller will soon call again. */

@@ -7,6 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "locality/silence.h"
+#include "locality/stdio_guard.h"
+
 static void add_address(struct tcp_endpoint *endpoint, const union socket_address *address,
                         bool with_ipv6)
 {
@@ -34,12 +37,13 @@ static void list_addresses(struct tcp_endpoint *endpoint, bool with_ipv6)
 
 static int listen_on(sa_family_t family, union socket_address *address)
 {
-    int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = ABOVE_STDIO(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (fd < 0)
         return -1;
     int off = 0;
     if (family == AF_INET6)
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    silence_mark_listener(fd);
     socklen_t length = sizeof *address;
     memset(address, 0, length);
     address->any.sa_family = family;
@@ -51,23 +55,29 @@ static int listen_on(sa_family_t family, union socket_address *address)
     return fd;
 }
 
-bool tcp_endpoint_open(uint64_t kernel, struct tcp_endpoint *endpoint, int *listener,
-                       struct reason *why)
+int tcp_listen(uint16_t *port)
 {
     union socket_address address;
     int fd = listen_on(AF_INET6, &address);
     if (fd < 0)
         fd = listen_on(AF_INET, &address);
+    if (fd >= 0)
+        *port = address.any.sa_family == AF_INET6 ? address.ipv6.sin6_port : address.ipv4.sin_port;
+    return fd;
+}
+
+bool tcp_endpoint_open(uint64_t kernel, struct tcp_endpoint *endpoint, int *listener,
+                       struct reason *why)
+{
+    memset(endpoint, 0, sizeof *endpoint);
+    int fd = tcp_listen(&endpoint->port), family = AF_INET;
     if (fd < 0)
         return refuse(why, "cannot listen on a TCP port: %m");
-
-    bool with_ipv6 = address.any.sa_family == AF_INET6;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
     struct stat namespace;
     bool known = kernel && stat("/proc/self/ns/net", &namespace) == 0;
-    memset(endpoint, 0, sizeof *endpoint);
     endpoint->network = known ? kernel ^ namespace.st_ino : 0;
-    endpoint->port = with_ipv6 ? address.ipv6.sin6_port : address.ipv4.sin_port;
-    list_addresses(endpoint, with_ipv6);
+    list_addresses(endpoint, family == AF_INET6);
     *listener = fd;
     return true;
 }

@@ -27,7 +27,10 @@ union socket_address {
     struct sockaddr_in6 ipv6;
 };
 
-/* Opens a nonblocking listener on every interface. `kernel` tells this machine from others. */
+/* A nonblocking listener on every interface, or -1. `port` is in network order. */
+int tcp_listen(uint16_t *port);
+
+/* Opens such a listener, and describes it. `kernel` tells this machine from others. */
 bool tcp_endpoint_open(uint64_t kernel, struct tcp_endpoint *endpoint, int *listener,
                        struct reason *why);
 

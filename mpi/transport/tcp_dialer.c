@@ -12,15 +12,21 @@
 #include <unistd.h>
 
 #include "locality/clock.h"
+#include "locality/silence.h"
+#include "locality/stdio_guard.h"
 #include "locality/thread.h"
 #include "transport/doorbell.h"
 #include "transport/tcp_handshake.h"
+#include "transport/wakeup.h"
 
 /* The head start that an address has on the next one. */
 static const int64_t STAGGER = 200 * (int64_t)MILLISECOND;
 
+/* Even with nothing to do, the thread keeps clock_running going while the program computes. */
+enum { BUSY_TICK_MS = 50, IDLE_TICK_MS = CLOCK_LONGEST_STEP / MILLISECOND - BUSY_TICK_MS };
+
 /* Callers that have proved nothing yet get at most so many descriptors, and such a part of all. One
- * more pushes out the oldest that has not greeted, by a reset, after which a peer calls again. */
+ * more pushes out the oldest that has not greeted. */
 enum { MOST_STRANGERS = 512, STRANGERS_PART = 4 };
 
 /* The search for a way to one peer. */
@@ -43,6 +49,12 @@ struct attempt {
     struct call *call; /* NULL if the other end called */
     int address;
     int64_t deadline;
+    bool proved;
+
+    /* For a peer that is slow to answer. */
+    bool watched;
+    int probe; /* -1 for none */
+    struct silence silence;
 };
 
 static struct {
@@ -111,8 +123,8 @@ static void note_failure(struct call *call, int address, int error)
 static void add_attempt(struct handshake handshake, struct call *call, int64_t deadline)
 {
     struct attempt *attempt = allocate(sizeof *attempt);
-    *attempt =
-        (struct attempt){dialer.attempts, handshake, call, call ? call->next_address : 0, deadline};
+    *attempt = (struct attempt){dialer.attempts, handshake,  call, call ? call->next_address : 0,
+                                deadline,        .probe = -1};
     dialer.attempts = attempt;
     watch(EPOLL_CTL_ADD, handshake.fd, call ? EPOLLOUT : EPOLLIN, attempt);
 }
@@ -123,7 +135,8 @@ static void try_next_address(struct call *call, int64_t now)
         call->next_address = (call->next_address + 1) % call->address_count;
     call->untried &= ~(1U << call->next_address);
     const union socket_address *address = &call->addresses[call->next_address];
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd =
+        ABOVE_STDIO(socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     call->next_try = now + STAGGER;
     if (fd >= 0 && (!connect(fd, &address->any, sizeof *address) || errno == EINPROGRESS)) {
         add_attempt(handshake_call(fd, dialer.setup.me, call->peer, &call->key), call,
@@ -139,14 +152,14 @@ static void try_next_address(struct call *call, int64_t now)
 
 static void answer(void)
 {
-    int fd = accept4(dialer.setup.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = ABOVE_STDIO(accept4(dialer.setup.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
     /* Out of descriptors, the listener would stay ready for ever. */
     dialer.listener_paused = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
     if (dialer.listener_paused)
         watch(EPOLL_CTL_MOD, dialer.setup.listener, 0, &dialer.setup.listener);
     if (fd >= 0)
         add_attempt(handshake_answer(fd, dialer.setup.me, &dialer.setup.key), NULL,
-                    clock_now() + dialer.setup.timeout);
+                    clock_running() + dialer.setup.timeout);
 }
 
 static void hand_over(struct handshake *handshake)
@@ -167,6 +180,7 @@ static void advance(struct attempt *attempt)
     handshake_step(handshake);
     if (was_connecting)
         watch(EPOLL_CTL_MOD, handshake->fd, EPOLLIN, attempt);
+    attempt->proved |= handshake->state == HANDSHAKE_AWAITS_CHOICE;
     if (handshake->state == HANDSHAKE_AWAITS_CHOICE && attempt->call)
         attempt->call->peer_chooses = true;
     if (handshake->state == HANDSHAKE_MUST_CHOOSE && !is_connected(handshake->peer))
@@ -184,6 +198,9 @@ static void end_attempt(struct attempt *attempt, int64_t now)
         starve(error);
     if (call) {
         call->attempts--;
+        /* A peer that keeps another connection closes this one in good order. */
+        if (attempt->proved && error)
+            call->peer_chooses = false;
         if ((error == ECONNRESET || error == EPIPE) && now < call->deadline - 2 * STAGGER)
             call->untried |= 1U << attempt->address;
         else
@@ -193,6 +210,8 @@ static void end_attempt(struct attempt *attempt, int64_t now)
         watch(EPOLL_CTL_DEL, handshake->fd, 0, NULL);
         close(handshake->fd);
     }
+    if (attempt->probe >= 0)
+        close(attempt->probe);
     free(attempt);
 }
 
@@ -206,19 +225,62 @@ static int room_for_the_silent(void)
     return room;
 }
 
+/* Whether the other end may be the peer, stopped, with a kernel that still answers. */
+static bool deserves_patience(struct attempt *attempt)
+{
+    const struct handshake *handshake = &attempt->handshake;
+    if (handshake->state == HANDSHAKE_AWAITS_RESPONSE) {
+        if (attempt->probe < 0)
+            attempt->probe = silence_start_probe(handshake->fd);
+        if (attempt->probe < 0 || silence_probe_answered(attempt->probe))
+            return false;
+    } else if (handshake->state != HANDSHAKE_AWAITS_CHOICE) {
+        return false;
+    }
+    if (!attempt->watched)
+        silence_limit_idle(handshake->fd, dialer.setup.patience);
+    attempt->watched = true;
+    return !silence_has_lasted(handshake->fd, dialer.setup.patience, &attempt->silence);
+}
+
+/* The probe gets the second half of the time. A call that has waited for a stopped peer gets all of
+ * its time anew, in case that peer then hangs up on it. */
+static bool has_expired(struct attempt *attempt, int64_t now)
+{
+    if (now < attempt->deadline - dialer.setup.timeout / 2)
+        return false;
+    if (!deserves_patience(attempt))
+        return now > attempt->deadline;
+    if (attempt->call && now > attempt->deadline - 2 * STAGGER)
+        attempt->call->deadline = now + dialer.setup.timeout;
+    return false;
+}
+
+/* After a reset a peer calls again, as one must that was stopped in the middle of its call. */
+static void reset_on_close(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){true, 0}, sizeof(struct linger));
+}
+
+static bool is_over(struct attempt *attempt, int64_t now, int *room)
+{
+    const struct handshake *handshake = &attempt->handshake;
+    if (handshake->state >= HANDSHAKE_MUST_CHOOSE)
+        return true;
+    if (attempt->call)
+        return is_connected(attempt->call->peer) || has_expired(attempt, now);
+    bool pushed_out = handshake->state == HANDSHAKE_AWAITS_GREETING && --*room < 0;
+    if (!pushed_out && !has_expired(attempt, now))
+        return false;
+    reset_on_close(handshake->fd);
+    return true;
+}
+
 static void prune_attempts(int64_t now)
 {
     int room = room_for_the_silent();
     for (struct attempt **place = &dialer.attempts, *attempt; (attempt = *place);) {
-        bool over = attempt->handshake.state >= HANDSHAKE_MUST_CHOOSE || now > attempt->deadline;
-        if (attempt->call) {
-            over |= is_connected(attempt->call->peer);
-        } else if (attempt->handshake.state == HANDSHAKE_AWAITS_GREETING && --room < 0) {
-            setsockopt(attempt->handshake.fd, SOL_SOCKET, SO_LINGER, &(struct linger){true, 0},
-                       sizeof(struct linger));
-            over = true;
-        }
-        if (over) {
+        if (is_over(attempt, now, &room)) {
             *place = attempt->next;
             end_attempt(attempt, now);
         } else {
@@ -270,6 +332,8 @@ static void handle(void *tag)
     eventfd_t count;
     if (tag == &dialer.commands)
         eventfd_read(dialer.commands, &count);
+    else if (!tag)
+        doorbell_ring(own_doorbell);
     else if (tag == &dialer.sockets)
         wake_rank();
     else if (tag == &dialer.setup.listener)
@@ -282,18 +346,19 @@ static void *run(void *unused)
 {
     while (!atomic_load(&dialer.stopping)) {
         struct epoll_event ready[16];
-        bool ticking = dialer.calls || dialer.attempts || dialer.listener_paused;
+        bool busy = dialer.calls || dialer.attempts || dialer.listener_paused;
         int count = epoll_wait(dialer.events, ready, sizeof ready / sizeof *ready,
-                               ticking ? (int)(STAGGER / MILLISECOND / 4) : -1);
+                               busy ? BUSY_TICK_MS : IDLE_TICK_MS);
         if (dialer.listener_paused)
             watch(EPOLL_CTL_MOD, dialer.setup.listener, EPOLLIN, &dialer.setup.listener);
         for (int i = 0; i < count; i++)
             handle(ready[i].data.ptr);
-        int64_t now = clock_now();
+        int64_t now = clock_running();
         prune_attempts(now);
         pursue_calls(now);
     }
-    prune_attempts(INT64_MAX);
+    for (struct attempt *attempt; (attempt = dialer.attempts); end_attempt(attempt, CLOCK_NEVER))
+        dialer.attempts = attempt->next;
     return unused;
 }
 
@@ -304,12 +369,13 @@ bool dialer_start(const struct tcp_setup *setup, int sockets, struct reason *why
     struct rlimit files = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
     dialer.most_strangers = (int)MIN(files.rlim_cur / STRANGERS_PART, MOST_STRANGERS);
-    dialer.events = epoll_create1(EPOLL_CLOEXEC);
-    dialer.commands = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    dialer.events = ABOVE_STDIO(epoll_create1(EPOLL_CLOEXEC));
+    dialer.commands = ABOVE_STDIO(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (dialer.events < 0 || dialer.commands < 0)
         return refuse(why, "cannot make a descriptor: %m");
     watch(EPOLL_CTL_ADD, dialer.commands, EPOLLIN, &dialer.commands);
     watch(EPOLL_CTL_ADD, setup->listener, EPOLLIN, &dialer.setup.listener);
+    wakeup_use(dialer.events);
     return thread_start(run, NULL, &dialer.thread, why);
 }
 
@@ -329,9 +395,15 @@ void dialer_stop(void)
     free_calls(dialer.calls);
     free_calls(dialer.new_calls);
     tdestroy(dialer.connected, free);
+    /* A forked child may hold the listener too, and callers would take that for a stopped rank. */
+    shutdown(dialer.setup.listener, SHUT_RDWR);
     close(dialer.setup.listener);
+    wakeup_use(-1);
     close(dialer.commands);
     close(dialer.events);
+    dialer.calls = dialer.new_calls = NULL;
+    dialer.connected = NULL;
+    dialer.stopping = dialer.listener_paused = false;
 }
 
 bool dialer_call(struct process_id peer, const struct tcp_endpoint *endpoint,
@@ -340,8 +412,8 @@ bool dialer_call(struct process_id peer, const struct tcp_endpoint *endpoint,
     struct call *call = malloc(sizeof *call);
     if (!call)
         return false;
-    *call =
-        (struct call){.peer = peer, .key = *key, .deadline = clock_now() + dialer.setup.timeout};
+    *call = (struct call){
+        .peer = peer, .key = *key, .deadline = clock_running() + dialer.setup.timeout};
     call->address_count = tcp_endpoint_addresses(&dialer.setup.endpoint, endpoint, call->addresses);
     call->untried = (1U << call->address_count) - 1;
     call->next = atomic_load(&dialer.new_calls);

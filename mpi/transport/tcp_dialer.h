@@ -1,6 +1,6 @@
 /* The thread that makes and answers TCP connections, so that they are made even while the program
  * computes, and a silent listener can be told from a busy peer. It also rings the doorbell for a
- * rank that sleeps on sockets. Private to the tcp transport. */
+ * rank that sleeps on sockets, or on the descriptors of wakeup.h. Private to the tcp transport. */
 #ifndef KITH_TCP_DIALER_H
 #define KITH_TCP_DIALER_H
 

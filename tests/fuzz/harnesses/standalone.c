@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "locality/clock.h"
 #include "pmi/backend.h"
 #include "pmi/standalone.h"
 
@@ -17,10 +18,18 @@ static struct pmi_standalone_job job = {0, 2, "./socket", "", "", TIMEOUT_SECOND
 static struct input answers; /* for a rank's first call */
 static void *(*serve)(void *);
 
-int64_t __wrap_standalone_now(void)
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
     static int64_t now;
-    return now += MS_PER_LOOK;
+    (void)clock;
+    now += MS_PER_LOOK * MILLISECOND;
+    *time = (struct timespec){now / SECOND, now % SECOND};
+    return 0;
+}
+
+void __wrap_clock_ticker_start(struct clock_ticker *ticker)
+{
+    (void)ticker;
 }
 
 int __wrap_usleep(useconds_t time)
