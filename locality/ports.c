@@ -207,6 +207,21 @@ static bool needs_config_drive(const struct port_wishes *wishes)
             (*or_empty(wishes->tag) || !*or_empty(wishes->devices)));
 }
 
+static bool read_config_drive(const struct port_wishes *wishes, struct config_drive *drive,
+                              struct reason *why)
+{
+    return config_drive_read(or_empty(wishes->root), or_empty(wishes->config_drive), drive, why) ||
+           !needs_config_drive(wishes);
+}
+
+bool ports_check_tags(const struct port_wishes *wishes, struct reason *why)
+{
+    struct config_drive drive;
+    bool good = read_config_drive(wishes, &drive, why);
+    free(drive.devices);
+    return good;
+}
+
 bool ports_find(const struct port_wishes *wishes, struct ports *ports, struct reason *why)
 {
     const char *root = or_empty(wishes->root);
@@ -215,9 +230,7 @@ bool ports_find(const struct port_wishes *wishes, struct ports *ports, struct re
     struct config_drive drive;
     if (*or_empty(wishes->near) && !pci_address_parse(wishes->near, near))
         return refuse(why, "'%.60s' is not a PCI address", wishes->near);
-    if (!port_wishes_parse(wishes, &parsed, why) ||
-        (!config_drive_read(root, or_empty(wishes->config_drive), &drive, why) &&
-         needs_config_drive(wishes)))
+    if (!port_wishes_parse(wishes, &parsed, why) || !read_config_drive(wishes, &drive, why))
         return false;
 
     struct ranking ranking = {0};

@@ -85,6 +85,9 @@ struct ports_glance ports_glance(const char *root);
 bool ports_find(const struct port_wishes *wishes, struct ports *ports, struct reason *why);
 void ports_free(struct ports *ports);
 
+/* Refuses a config drive that ports_find would, without reading any port. */
+bool ports_check_tags(const struct port_wishes *wishes, struct reason *why);
+
 /* A way between two ranks, as indexes into their lists. */
 struct port_pair {
     int mine, theirs;

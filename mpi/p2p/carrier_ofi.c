@@ -1,5 +1,6 @@
 /* The ofi route. */
 #include "p2p/parley.h"
+#include "runtime/error.h"
 #include "runtime/job.h"
 #include "runtime/ofi_settings.h"
 
@@ -21,6 +22,10 @@ static int start(void)
     setup.wishes = parley_port_wishes();
     setup.network = job.peers[job.rank]->card.tcp.network;
     ofi_configure(&setup);
+    struct reason why;
+    if (job.peers[job.rank]->card.fabrics & 1U << ROUTE_OFI &&
+        !ports_check_tags(&setup.wishes, &why))
+        return error_raise(MPI_ERR_OTHER, "%s", why.text);
     return MPI_SUCCESS;
 }
 

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "runtime/error.h"
 #include "runtime/job.h"
 #include "transport/clock.h"
 #include "transport/region_cache.h"
@@ -64,18 +65,22 @@ static int start(void)
     const struct peer *me = job.peers[job.rank];
     if (is_cramped(me))
         warn_if_cramped();
-    if (advertises(me))
-        verbs_configure(&(struct verbs_setup){
-            .wishes = parley_port_wishes(),
-            .job = job.id,
-            .rails = (int)settings.verbs_rails,
-            .timeout = settings.fabric_timeout * SECOND,
-            .wants_cm = settings.verbs_cm,
-            .service_level = (uint8_t)settings.verbs_sl,
-            .traffic_class = (uint8_t)settings.verbs_tclass,
-            .pin_limit = (size_t)settings.verbs_pin_limit,
-        });
-    return MPI_SUCCESS;
+    if (!advertises(me))
+        return MPI_SUCCESS;
+    struct verbs_setup setup = {
+        .wishes = parley_port_wishes(),
+        .job = job.id,
+        .rails = (int)settings.verbs_rails,
+        .timeout = settings.fabric_timeout * SECOND,
+        .wants_cm = settings.verbs_cm,
+        .service_level = (uint8_t)settings.verbs_sl,
+        .traffic_class = (uint8_t)settings.verbs_tclass,
+        .pin_limit = (size_t)settings.verbs_pin_limit,
+    };
+    verbs_configure(&setup);
+    struct reason why;
+    return ports_check_tags(&setup.wishes, &why) ? MPI_SUCCESS
+                                                 : error_raise(MPI_ERR_OTHER, "%s", why.text);
 }
 
 static bool serves(const struct peer *peer, struct reason *why)

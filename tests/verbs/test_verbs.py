@@ -166,9 +166,8 @@ def test_a_broken_config_drive_is_named_and_no_port_is_guessed(job, tmp_path):
     for name, text in files.items():
         (tmp_path / "host1" / name).parent.mkdir(parents=True)
         (tmp_path / "host1" / name).write_text(text)
-    result = job("exchange", env=REPORT).ok()
-    assert route(result).startswith("tcp ")
-    assert any("meta_data.json: it is not valid JSON" in line for line in warnings(result)), result
+    result = job("exchange", env={})
+    assert result.status != 0 and "meta_data.json: it is not valid JSON" in result.stderr, result
 
 
 def test_with_no_other_route_the_error_says_why(job):
