@@ -1,6 +1,7 @@
 #include "p2p/host.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "ivshmem/devices.h"
@@ -168,6 +169,8 @@ static bool join(const struct nonce *challenge, struct reason *why)
                                  .lost = on_lost};
     memcpy(&terms.job, challenge, sizeof terms.job);
     terms.job |= 1;
+    /* A child has no seat, and could go on storing to memory that has gone to another job. */
+    madvise(own_region()->mapping.base, own_region()->mapping.bytes, MADV_DONTFORK);
     return host.joined = member_join(own_region(), &terms, &host.member, why);
 }
 

@@ -4,7 +4,7 @@
 
 #include "p2p/protocol.h"
 #include "p2p/ticket.h"
-#include "rma/segment.h"
+#include "rma/alloc_mem.h"
 #include "runtime/error.h"
 #include "transport/region_cache.h"
 
@@ -18,8 +18,8 @@ struct region *zero_copy_region(const void *base, size_t bytes)
 {
     if (bytes <= LARGEST_COPY || bytes > (size_t)settings.verbs_pin_limit)
         return NULL;
-    return region_cache_find(
-        base, bytes, allocation_offset(base, bytes) ? MEMORY_OF_LIBRARY : MEMORY_OF_PROGRAM);
+    return region_cache_find(base, bytes,
+                             alloc_mem_holds(base, bytes) ? MEMORY_OF_LIBRARY : MEMORY_OF_PROGRAM);
 }
 
 /* A held region around the first `bytes` of a transfer's buffer, or NULL. */

@@ -11,7 +11,8 @@ struct region *region_new(const void *base, size_t bytes, int dmabuf, uint64_t d
     struct region *region = malloc(sizeof *region);
     if (!region)
         return NULL;
-    int own = dmabuf == REGION_NO_DMABUF ? dmabuf : fcntl(dmabuf, F_DUPFD_CLOEXEC, 0);
+    int own =
+        dmabuf == REGION_NO_DMABUF ? dmabuf : fcntl(dmabuf, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     *region = (struct region){.start = (uintptr_t)base,
                               .bytes = bytes,
                               .dmabuf = own,
@@ -43,6 +44,15 @@ void region_release(struct region *region)
     if (region->next)
         region->next->previous = region->previous;
     free(region);
+}
+
+bool regions_overlap(const void *base, size_t bytes)
+{
+    uintptr_t start = (uintptr_t)base;
+    for (const struct region *region = regions; region; region = region->next)
+        if (region->start < start + bytes && start < region->start + region->bytes)
+            return true;
+    return false;
 }
 
 void regions_deregister_all(void)

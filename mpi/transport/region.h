@@ -44,6 +44,9 @@ static inline struct region *region_hold(struct region *region)
 /* Takes NULL too. */
 void region_release(struct region *region);
 
+/* Whether an adapter may be using the present pages of some of these bytes. */
+bool regions_overlap(const void *base, size_t bytes);
+
 /* Before the adapters are closed. Regions that are still held can be released afterwards. */
 void regions_deregister_all(void);
 
