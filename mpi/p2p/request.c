@@ -127,6 +127,8 @@ static int start(struct request *request)
         return error_raise(MPI_ERR_REQUEST, "the request is not persistent");
     if (request->active)
         return error_raise(MPI_ERR_REQUEST, "the request is still active; wait for it first");
+    if (gpu_is_possible() && request->ops->order)
+        request->ops->order(request);
     request->active = true;
     request->complete = request->forsaken = false;
     request->error = MPI_SUCCESS;

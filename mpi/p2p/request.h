@@ -16,6 +16,8 @@ struct request;
 struct request_ops {
     /* Starts the operation again; having this makes a request persistent. */
     int (*start)(struct request *request);
+    /* Calls gpu_order for its buffers. Runs before each start, while the request is inactive. */
+    void (*order)(struct request *request);
     /* Without this, MPI_Cancel is an error. */
     int (*cancel)(struct request *request);
     /* Fills a status (never MPI_STATUS_IGNORE) that is empty so far, and returns the operation's
