@@ -126,7 +126,8 @@ static int update_by_cma(const struct cma_offer *offer, const struct access *acc
 static bool suits_cma(const struct win *win, const struct target *target,
                       const struct access *access, bool updates)
 {
-    if (!target->control || access->there.type || access_origin_is_on_gpu(access))
+    if (!target->control || target->control->on_gpu || access->there.type ||
+        access_origin_is_on_gpu(access))
         return false;
     /* An accumulate must not overtake those that went as packets. */
     if (updates &&

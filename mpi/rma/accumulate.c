@@ -1,6 +1,7 @@
 /* The accumulates, fetch-and-op and compare-and-swap. */
 #include "calls/rma.h"
 #include "datatype/named.h"
+#include "gpu/order.h"
 #include "rma/aim.h"
 
 /* Types that differ in name only, such as MPI_LONG and MPI_INT64_T, pass. */
@@ -213,6 +214,8 @@ int kith_compare_and_swap(const void *origin_addr, const void *compare_addr, voi
     size_t bytes = access.there.bytes;
     char both[2 * LARGEST_ELEMENT];
     if (either_is_on_gpu(origin_addr, compare_addr, bytes)) {
+        gpu_order(data_of_bytes(origin_addr, bytes));
+        gpu_order(data_of_bytes(compare_addr, bytes));
         data_pack(&(struct data){(char *)origin_addr, NULL, bytes}, 0, bytes, both);
         data_pack(&(struct data){(char *)compare_addr, NULL, bytes}, 0, bytes, both + bytes);
     } else {

@@ -1,5 +1,7 @@
 #include "rma/aim.h"
 
+#include "gpu/order.h"
+
 int check_fence_epoch(struct win *win, int rank)
 {
     if (likely(win->epoch == EPOCH_FENCE))
@@ -56,6 +58,10 @@ int access_perform(struct win *win, int rank, const struct access *access, struc
     const struct target *target = &win->targets[rank];
     if (access->there.bytes == 0)
         return access_finish(win, request);
+    gpu_order(access->sent);
+    gpu_order(access->fetched);
+    if (rank == win->rank)
+        gpu_order(access->there);
     if (!target->mapped && rank == win->rank && !win_has_attached(win, &access->there))
         return raise_unattached(rank);
     if (target->mapped || rank == win->rank)

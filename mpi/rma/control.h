@@ -24,6 +24,7 @@ struct control_block {
     _Atomic uint64_t remote_holders;     /* counted likewise, by adapters: see exposure_lock.c */
     _Atomic uint64_t waiting_neighbours; /* a bit for each rank, modulo 64 */
     _Atomic uint32_t owner_waits;        /* on behalf of origins that send packets */
+    bool on_gpu; /* only the owner can order accesses after its GPU's work, so CMA is ruled out */
 
     /* Held for a bounded time, and never across a wait. It covers `regions` too. */
     _Alignas(CONTROL_ALIGNMENT) _Atomic uint32_t guard;

@@ -106,6 +106,8 @@ static int choose_paths(struct win *win, const struct part *parts, const struct 
         if (!is_neighbour(win, parts, rank))
             continue;
         target->control = control++;
+        if (rank == win->rank)
+            target->control->on_gpu = gpu_holds(target->base, NULL, (size_t)target->size);
         target->mapped = is_mappable(win, part) || (rank == win->rank && !win_is_dynamic(win));
         packets |= !is_mappable(win, part) && win->size > 1;
         size_t start = place_part(part, &end);

@@ -1,7 +1,7 @@
 /* The memory that is attached to a dynamic window.
  *
  * Only the owner knows all of it. It publishes as many regions as its control block holds, so that
- * neighbours can reach those without its help. */
+ * neighbours can reach those without its help. A GPU's memory is never among them. */
 #include "calls/rma.h"
 #include "rma/win.h"
 #include "transport/memcheck.h"
@@ -44,8 +44,9 @@ int kith_win_attach(struct win *win, void *base, MPI_Aint size)
     if ((error = ranges_add(&win->attached, range)))
         return error;
     memcheck_define(base, range.bytes);
-    republish(win, (struct published_region){0},
-              (struct published_region){range.start, range.bytes});
+    if (!gpu_holds(base, NULL, range.bytes))
+        republish(win, (struct published_region){0},
+                  (struct published_region){range.start, range.bytes});
     return MPI_SUCCESS;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gpu/order.h"
 #include "p2p/p2p.h"
 #include "rma/errand.h"
 #include "rma/order.h"
@@ -12,12 +13,14 @@ struct duty {
     struct duty *next;
     struct win *win;
     int origin;
-    enum { NEEDS_DESCRIPTION, NEEDS_DATA, READY } stage;
+    enum { NEEDS_DESCRIPTION, NEEDS_PLACE, NEEDS_DATA, READY } stage;
     struct transfer body;
     struct task resume;
     char *buffer;      /* of the description or data that came as a body */
     struct data there; /* holds its datatype */
     bool refused;
+    bool follows_gpu; /* it arrived before a wait for the GPU's default stream began */
+    struct gpu_order gpu;
     struct order order;
     char rest[];
 };
@@ -175,21 +178,37 @@ static void locate(struct duty *duty)
     duty->refused = !order_lies_inside(duty->win, duty->origin, order, &duty->there);
 }
 
-/* Returns false if it has begun to wait for a body. */
+/* Any message may have told the origin that the window is ready, so each access is ordered, not
+ * just the synchronising calls. One wait serves all that have arrived for the same buffer. */
+static bool gpu_is_ready(struct duty *duty)
+{
+    if (duty->refused || duty->follows_gpu || !data_is_on_gpu(&duty->there))
+        return true;
+    for (struct duty *later = duty; later && !win_is_dynamic(duty->win); later = later->next)
+        later->follows_gpu = true;
+    return gpu_order_begin(&duty->gpu, &duty->there, &duty->resume);
+}
+
+/* Returns false if it has begun to wait for a body, or for the GPU. */
 static bool gather(struct duty *duty)
 {
     const struct order *order = &duty->order;
     if (duty->stage == NEEDS_DESCRIPTION) {
-        duty->stage = NEEDS_DATA;
+        duty->stage = NEEDS_PLACE;
         if (!order_holds_description(order)) {
             await_body(duty, new_buffer(duty, order->description_bytes));
             return false;
         }
     }
+    if (duty->stage == NEEDS_PLACE) {
+        duty->stage = NEEDS_DATA;
+        locate(duty);
+        if (!gpu_is_ready(duty))
+            return false;
+    }
     if (duty->stage == READY)
         return true;
     duty->stage = READY;
-    locate(duty);
     if (order_holds_data(order))
         return true;
     await_body(duty, duty->refused                 ? data_of_bytes(NULL, 0)
@@ -228,6 +247,7 @@ static void accept_order(struct server *server)
     duty->origin = outcome->source;
     duty->stage = NEEDS_DESCRIPTION;
     duty->resume.run = resume;
+    duty->follows_gpu = false;
     duty->buffer = NULL;
     duty->order = server->packet.order;
     memcpy(duty->rest, server->packet.rest, rest_bytes);
