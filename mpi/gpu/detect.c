@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include "datatype/datatype.h"
 #include "gpu/device/device.h"
@@ -68,6 +69,27 @@ bool gpu_ask(const void *base, const struct datatype *type, size_t bytes)
     return device_holds((const void *)((intptr_t)base + (type ? type->shape.displacement : 0)));
 }
 
+static bool driver_is_loaded(void)
+{
+    struct libraries libraries = {.has_driver = false};
+    dl_iterate_phdr(note_library, &libraries);
+    return libraries.has_driver;
+}
+
+bool gpu_has_pinned(const void *base, size_t bytes)
+{
+    struct reason why;
+    if (!driver_is_loaded() || !device_driver_open(&why))
+        return false;
+    /* A pinned range need not begin or end with a page, so both ends of each are tried. */
+    uintptr_t last_in_page = (uintptr_t)getpagesize() - 1, end = (uintptr_t)base + bytes;
+    for (uintptr_t at = (uintptr_t)base; at < end; at = (at | last_in_page) + 1)
+        if (device_has_pinned((void *)at) ||
+            device_has_pinned((void *)size_min(at | last_in_page, end - 1)))
+            return true;
+    return false;
+}
+
 /* Text is NULL until the settings are read. A bad one is left for MPI_Init to report. */
 static bool is_allowed(void)
 {
@@ -77,9 +99,7 @@ static bool is_allowed(void)
 
 bool gpu_is_expected(void)
 {
-    struct libraries libraries = {.has_driver = false};
-    dl_iterate_phdr(note_library, &libraries);
-    return (libraries.has_driver || device_is_installed()) && is_allowed();
+    return (driver_is_loaded() || device_is_installed()) && is_allowed();
 }
 
 bool gpu_is_supported(void)

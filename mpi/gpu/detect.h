@@ -30,6 +30,11 @@ static inline bool gpu_holds(const void *base, const struct datatype *type, size
     return gpu_is_possible() && gpu_ask(base, type, bytes);
 }
 
+/* Whether the program has had the driver pin any page of this host memory, as cudaHostRegister
+ * does. The GPU would go on using such a page if it were replaced, so KITH_GPU=0 does not stop the
+ * question. */
+bool gpu_has_pinned(const void *base, size_t bytes);
+
 /* Once the settings are read. */
 void gpu_detect_start(void);
 

@@ -18,6 +18,7 @@
     X(POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, 10)           \
     X(POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)                     \
     X(POINTER_ATTRIBUTE_RANGE_SIZE, 12)                           \
+    X(MEMORYTYPE_HOST, 1)                                         \
     X(MEMORYTYPE_DEVICE, 2)                                       \
     X(DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED, 116)            \
     X(DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS, 117) \

@@ -86,6 +86,11 @@ bool device_holds(const void *address)
     return pointer_attribute(address, CUDA_POINTER_ATTRIBUTE_MEMORY_TYPE) == CUDA_MEMORYTYPE_DEVICE;
 }
 
+bool device_has_pinned(const void *address)
+{
+    return pointer_attribute(address, CUDA_POINTER_ATTRIBUTE_MEMORY_TYPE) == CUDA_MEMORYTYPE_HOST;
+}
+
 uint64_t cuda_buffer_id(const void *address)
 {
     return pointer_attribute(address, CUDA_POINTER_ATTRIBUTE_BUFFER_ID);

@@ -29,6 +29,7 @@ bool device_driver_open(struct reason *why);
 
 /* Whether the address is in device or managed memory. Pinned memory is the host's. */
 bool device_holds(const void *address);
+bool device_has_pinned(const void *address);
 
 struct device_uuid {
     uint8_t bytes[16];
