@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "gpu/order.h"
 #include "runtime/check.h"
 
 const struct block_names send_names = {"sendbuf", "sendcount", "sendtype", "sendcounts",
@@ -168,9 +169,24 @@ static void movement_drop(void *arguments)
     blocks_drop(&movement->receive);
 }
 
+static void blocks_order(const struct blocks *blocks)
+{
+    int count = blocks->kind == BLOCKS_EVEN ? 1 : blocks->count;
+    for (int index = 0; index < count; index++)
+        gpu_order(block_at(blocks, index));
+}
+
+static void movement_order(const void *arguments)
+{
+    const struct movement *movement = arguments;
+    blocks_order(&movement->send);
+    blocks_order(&movement->receive);
+}
+
 int movement_run(struct comm *comm, struct coll_form form, run_steps *steps,
                  struct movement *movement)
 {
-    static const struct run_keeper keeper = {sizeof *movement, movement_keep, movement_drop};
+    static const struct run_keeper keeper = {sizeof *movement, movement_keep, movement_drop,
+                                             movement_order};
     return run_collective(comm, form, steps, &keeper, movement);
 }

@@ -169,7 +169,8 @@ static int reduce_scatter(const void *sendbuf, void *recvbuf, MPI_Count total,
                           struct datatype *type, struct op *op, struct comm *comm,
                           struct coll_form form, struct scattered_reduction *scattered)
 {
-    static const struct run_keeper keeper = {sizeof *scattered, scattered_keep, scattered_drop};
+    static const struct run_keeper keeper = {sizeof *scattered, scattered_keep, scattered_drop,
+                                             reduction_order};
     int error;
     if ((error = reduction_describe(sendbuf, recvbuf, total, type, op, &scattered->reduction)) ||
         (error = check_operands(sendbuf, recvbuf, total, scattered->own_count, type, comm)))

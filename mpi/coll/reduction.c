@@ -1,6 +1,7 @@
 #include "coll/reduction.h"
 
 #include "gpu/gpu.h"
+#include "gpu/order.h"
 
 int reduction_keep(void *arguments)
 {
@@ -17,8 +18,16 @@ void reduction_drop(void *arguments)
     op_release(reduction->op);
 }
 
+void reduction_order(const void *arguments)
+{
+    const struct reduction *reduction = arguments;
+    gpu_order(operand_data(reduction, reduction->in));
+    if (reduction->out != reduction->in)
+        gpu_order(operand_data(reduction, reduction->out));
+}
+
 const struct run_keeper reduction_keeper = {sizeof(struct reduction), reduction_keep,
-                                            reduction_drop};
+                                            reduction_drop, reduction_order};
 
 bool operand_allocate_on_host(struct run *run, const struct reduction *reduction, char **operand)
 {

@@ -62,6 +62,7 @@ static inline int check_operands(const void *sendbuf, const void *recvbuf, MPI_C
 /* The parts of a run_keeper, for arguments that start with a struct reduction. */
 int reduction_keep(void *arguments);
 void reduction_drop(void *arguments);
+void reduction_order(const void *arguments);
 
 extern const struct run_keeper reduction_keeper;
 

@@ -204,6 +204,13 @@ static int lasting_start(struct request *request)
     return MPI_SUCCESS;
 }
 
+static void lasting_order(struct request *request)
+{
+    const struct lasting_run *lasting = request->state;
+    if (lasting->keeper)
+        lasting->keeper->order(lasting->arguments);
+}
+
 static int lasting_report(struct request *request, MPI_Status *status)
 {
     (void)status;
@@ -233,6 +240,7 @@ static void lasting_list_needs(struct needs *needs, struct request *request)
 static const struct request_ops nonblocking_ops = {
     .report = lasting_report, .destroy = lasting_destroy, .list_needs = lasting_list_needs};
 static const struct request_ops persistent_ops = {.start = lasting_start,
+                                                  .order = lasting_order,
                                                   .report = lasting_report,
                                                   .destroy = lasting_destroy,
                                                   .list_needs = lasting_list_needs};
@@ -291,6 +299,8 @@ static int run_in_request(struct comm *comm, struct coll_form form, run_steps *s
 int run_collective(struct comm *comm, struct coll_form form, run_steps *steps,
                    const struct run_keeper *keeper, void *arguments)
 {
+    if (gpu_is_possible() && keeper && form.mode != COLL_PERSISTENT)
+        keeper->order(arguments);
     if (form.mode != COLL_BLOCKING)
         return run_in_request(comm, form, steps, keeper, arguments);
     if (!engine_is_threaded() || !keeper)

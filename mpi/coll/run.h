@@ -90,6 +90,7 @@ struct run_keeper {
     size_t size;
     int (*keep)(void *arguments); /* takes references, and copies the user's arrays */
     void (*drop)(void *arguments);
+    void (*order)(const void *arguments); /* calls gpu_order for the buffers */
 };
 
 int run_blocking(struct comm *comm, run_steps *steps, const void *arguments);

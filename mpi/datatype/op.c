@@ -4,6 +4,7 @@
 #include "datatype/kernels.h"
 #include "datatype/named.h"
 #include "gpu/gpu.h"
+#include "gpu/order.h"
 #include "runtime/check.h"
 
 enum { PIECE_BYTES = 4096, PIECE_GRANULE = 64 };
@@ -201,6 +202,8 @@ int kith_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, struct
         return error;
     if (inbuf == inoutbuf && count > 0 && datatype->size > 0)
         return error_raise(MPI_ERR_BUFFER, "inbuf and inoutbuf are the same buffer");
+    gpu_order(data_of(inbuf, count, datatype));
+    gpu_order(data_of(inoutbuf, count, datatype));
     op_apply(op, inbuf, inoutbuf, count, datatype);
     return MPI_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #include "datatype/external32.h"
 #include "datatype/named.h"
 #include "gpu/gpu.h"
+#include "gpu/order.h"
 #include "runtime/check.h"
 #include "runtime/text.h"
 
@@ -41,6 +42,13 @@ static int check_datarep(const char *datarep)
     return error;
 }
 
+static void copy_in_order(const struct data *to, const struct data *from)
+{
+    gpu_order(*to);
+    gpu_order(*from);
+    data_copy(to, from);
+}
+
 int kith_pack(const void *inbuf, MPI_Count incount, struct datatype *datatype, void *outbuf,
               MPI_Count outsize, MPI_Count *position, struct comm *comm)
 {
@@ -51,7 +59,7 @@ int kith_pack(const void *inbuf, MPI_Count incount, struct datatype *datatype, v
         return error;
     struct data to = data_of_bytes((char *)outbuf + *position, (size_t)bytes);
     struct data from = data_of(inbuf, incount, datatype);
-    data_copy(&to, &from);
+    copy_in_order(&to, &from);
     *position += bytes;
     return MPI_SUCCESS;
 }
@@ -66,7 +74,7 @@ int kith_unpack(const void *inbuf, MPI_Count insize, MPI_Count *position, void *
         return error;
     struct data to = data_of(outbuf, outcount, datatype);
     struct data from = data_of_bytes((const char *)inbuf + *position, (size_t)bytes);
-    data_copy(&to, &from);
+    copy_in_order(&to, &from);
     *position += bytes;
     return MPI_SUCCESS;
 }
@@ -89,6 +97,7 @@ int kith_pack_external(const char *datarep, const void *inbuf, MPI_Count incount
         (error = gpu_mirror_open((char *)outbuf + *position, bytes, datatype_named(MPI_BYTE), false,
                                  &packed)))
         return error;
+    gpu_order(data_of(inbuf, incount, datatype));
     error = external32_pack(inbuf, incount, datatype, packed.buffer);
     gpu_mirror_close(&packed, error ? 0 : (size_t)bytes);
     *position += error ? 0 : bytes;
@@ -108,6 +117,7 @@ int kith_unpack_external(const char datarep[], const void *inbuf, MPI_Count insi
         (error = gpu_mirror_open((const char *)inbuf + *position, bytes, datatype_named(MPI_BYTE),
                                  true, &packed)))
         return error;
+    gpu_order(data_of(outbuf, outcount, datatype));
     error = external32_unpack(packed.buffer, (size_t)bytes, outbuf, outcount, datatype, &unpacked);
     gpu_mirror_close(&packed, 0);
     *position += error ? 0 : bytes;
