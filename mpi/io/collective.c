@@ -20,7 +20,7 @@ static bool clip(struct passage *passage)
 static bool may_be_buffered(struct passage *passage)
 {
     const struct file *file = passage->file;
-    return !file->atomic && file->regular && file->hints.collective_buffering &&
+    return !file->atomic && file->regular && !file->copies && file->hints.collective_buffering &&
            region_ascends(passage->region) && clip(passage);
 }
 

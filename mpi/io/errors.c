@@ -30,6 +30,7 @@ static const struct {
     {MPI_ERR_NO_MEM, ENOMEM},
     {MPI_ERR_AMODE, 0},
     {MPI_ERR_ARG, 0},
+    {MPI_ERR_INFO_VALUE, 0},
     {MPI_ERR_TYPE, 0},
     {MPI_ERR_COUNT, 0},
     {MPI_ERR_CONVERSION, 0},

@@ -22,6 +22,8 @@ struct file {
     int start_folder; /* where a relative name starts, for MPI_MODE_DELETE_ON_CLOSE; or -1 */
     int pointer_file; /* holds the shared pointer; or -1 */
     bool regular;     /* not a device */
+    bool on_nfs;
+    bool copies; /* the ranks may be reading different files */
     bool atomic;
     struct view view;
     MPI_Offset position; /* the individual pointer, in etypes */
@@ -52,6 +54,7 @@ int file_check_no_split(const struct file *file);
 int file_begin_access(const struct file *file, bool writing, MPI_Offset first, MPI_Offset end);
 void file_end_access(const struct file *file);
 
+/* Asks a network file system's server. */
 int file_size(const struct file *file, MPI_Offset *size);
 
 /* Sets the defaults. */

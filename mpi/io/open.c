@@ -1,11 +1,16 @@
 /* Opening, closing and deleting files. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "calls/io.h"
+#include "coll/coll.h"
+#include "comm/context.h"
+#include "io/common_file.h"
 #include "io/shared_pointer.h"
 #include "locality/stdio_guard.h"
 #include "runtime/check.h"
@@ -44,14 +49,20 @@ static int check_amode(int amode, int64_t *portable)
     return fault ? error_raise(MPI_ERR_AMODE, "amode %s", fault) : MPI_SUCCESS;
 }
 
-static mode_t permissions(const struct info *info)
+/* Ignoring a bad value could leave a file open to more users than was meant. */
+static int find_permissions(const struct info *info, mode_t *permissions)
 {
     enum { OCTAL = 8 };
     const char *text = info_get(info, "file_perm");
-    char *end = NULL;
-    unsigned long mode = text ? strtoul(text, &end, OCTAL) : 0;
-    bool valid = text && end != text && !end[strspn(end, " \t\r\n")] && mode <= ALLPERMS;
-    return valid ? (mode_t)mode : DEFFILEMODE;
+    if (!text)
+        return MPI_SUCCESS;
+    char *end;
+    unsigned long mode = strtoul(text, &end, OCTAL);
+    if (end == text || end[strspn(end, " \t\r\n")] || mode > ALLPERMS)
+        return error_raise(MPI_ERR_INFO_VALUE,
+                           "the hint file_perm is \"%.40s\", not an octal mode such as 0600", text);
+    *permissions = (mode_t)mode;
+    return MPI_SUCCESS;
 }
 
 static int open_flags(int amode, bool creator)
@@ -62,21 +73,52 @@ static int open_flags(int amode, bool creator)
     return flags | O_CLOEXEC;
 }
 
-static int open_here(struct file *file, const struct info *info)
+static int open_here(struct file *file, mode_t permissions, struct statx *status)
 {
     bool first = file->comm->rank == 0;
-    struct stat status;
-    file->descriptor =
-        ABOVE_STDIO(open(file->name, open_flags(file->amode, first), permissions(info)));
-    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
+    struct statfs system;
+    file->descriptor = ABOVE_STDIO(open(file->name, open_flags(file->amode, first), permissions));
+    if (file->descriptor < 0 ||
+        statx(file->descriptor, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, status) != 0)
         return file_raise_errno("open", file->name);
-    if (S_ISDIR(status.st_mode))
+    if (S_ISDIR(status->stx_mode))
         return error_raise(MPI_ERR_BAD_FILE, "filename is \"%.200s\", a folder", file->name);
-    file->regular = S_ISREG(status.st_mode);
-    file->position = file->amode & MPI_MODE_APPEND ? status.st_size : 0;
+    file->regular = S_ISREG(status->stx_mode);
+    file->on_nfs = file->regular && fstatfs(file->descriptor, &system) == 0 &&
+                   system.f_type == NFS_SUPER_MAGIC;
+    file->position = file->amode & MPI_MODE_APPEND ? (MPI_Offset)status->stx_size : 0;
     if (first && file->amode & MPI_MODE_DELETE_ON_CLOSE && file->name[0] != '/' &&
         (file->start_folder = ABOVE_STDIO(open(".", O_PATH | O_CLOEXEC))) < 0)
         return file_raise_errno("open", ".");
+    return MPI_SUCCESS;
+}
+
+/* Collective. Hosts give one file different device numbers, and hosts made from one image give
+ * different files the same inode number; the time of birth tells those apart. Some file systems,
+ * such as FUSE's, number inodes anew on each host. There, one name in one folder is the proof. */
+static int check_same_file(struct file *file, const struct statx *status)
+{
+    const struct statx_timestamp *birth = &status->stx_btime;
+    int64_t born =
+        status->stx_mask & STATX_BTIME ? birth->tv_sec ^ (int64_t)birth->tv_nsec << 32 : 0;
+    int64_t inode = (int64_t)status->stx_ino;
+    int64_t name = (int64_t)context_hash_text(basename(file->name));
+    enum { ANY_REGULAR, BORN, INODE = BORN + 2, NAME = INODE + 2, FACTS = NAME + 2 };
+    int64_t most[FACTS] = {file->regular, born, ~born, inode, ~inode, name, ~name};
+    int error = coll_allreduce_int64(file->comm, most, FACTS, MPI_MAX), proof = -1;
+    if (error || !most[ANY_REGULAR] ||
+        (most[BORN] == ~most[BORN + 1] && most[INODE] == ~most[INODE + 1]))
+        return error;
+    if (most[NAME] == ~most[NAME + 1] && (error = common_file_open_beside(file, &proof)))
+        return error;
+    file->copies = proof < 0;
+    if (proof >= 0)
+        close(proof);
+    if (file->copies && !(file->amode & MPI_MODE_RDONLY))
+        return error_raise(MPI_ERR_NOT_SAME,
+                           "\"%.200s\" is not the same file on all ranks; name one on a file "
+                           "system that they share, or open each with MPI_COMM_SELF",
+                           file->name);
     return MPI_SUCCESS;
 }
 
@@ -85,12 +127,17 @@ static int open_everywhere(struct file *file, const struct info *info)
 {
     bool first = file->comm->rank == 0;
     int64_t mode = 0;
+    mode_t permissions = DEFFILEMODE;
+    struct statx status = {0};
     int error = check_amode(file->amode, &mode);
+    if (!error && file->amode & MPI_MODE_CREATE)
+        error = find_permissions(info, &permissions);
     if (!error)
         error = file_hints_take(file, info);
     if ((error = file_agree_on(file, error, mode, "amode")) ||
-        (error = file_agree(file, first ? open_here(file, info) : MPI_SUCCESS)) ||
-        (error = file_agree(file, first ? MPI_SUCCESS : open_here(file, info))))
+        (error = file_agree(file, first ? open_here(file, permissions, &status) : MPI_SUCCESS)) ||
+        (error = file_agree(file, first ? MPI_SUCCESS : open_here(file, permissions, &status))) ||
+        (error = check_same_file(file, &status)))
         return error;
     return shared_pointer_open(file, info);
 }

@@ -56,9 +56,12 @@ void posix_unlock(int descriptor)
     fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
 }
 
+/* Without a lock, Linux's NFS client widens a write to whole pages, and so overwrites what other
+ * hosts have put beside it. Taking a lock also drops what it has cached, and giving it up flushes.
+ */
 static bool takes_locks(const struct file *file)
 {
-    return file->atomic;
+    return file->atomic || (file->on_nfs && !(file->amode & MPI_MODE_RDONLY));
 }
 
 /* The lock keeps other ranks out, and staying in the engine this rank's other threads. */

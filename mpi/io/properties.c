@@ -19,10 +19,10 @@ enum {
 
 int file_size(const struct file *file, MPI_Offset *size)
 {
-    struct stat status;
-    if (fstat(file->descriptor, &status) != 0)
+    struct statx status;
+    if (statx(file->descriptor, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) != 0)
         return file_raise_errno("measure", file->name);
-    *size = status.st_size;
+    *size = (MPI_Offset)status.stx_size;
     return MPI_SUCCESS;
 }
 
@@ -66,7 +66,11 @@ int kith_file_sync(struct file *fh)
     if (!error && fh->regular && fsync(fh->descriptor) != 0)
         error = file_raise_errno("flush", fh->name);
     engine_enter();
-    return file_agree(fh, error);
+    if ((error = file_agree(fh, error)))
+        return error;
+    /* Asking for the size makes a network file system drop what other hosts have outdated. */
+    MPI_Offset size;
+    return file_size(fh, &size);
 }
 
 int kith_file_get_group(struct file *fh, struct group **group)

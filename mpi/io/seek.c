@@ -45,7 +45,7 @@ int kith_file_seek_shared(struct file *fh, MPI_Offset offset, int whence)
         return error;
     if (!(error = shared_pointer_advance(fh, 0, &current)))
         error = resolve(fh, current, offset, whence, &target);
-    error = file_agree(fh, error);
+    error = file_agree_on(fh, error, target, "the place that offset and whence name");
     return error ? error : shared_pointer_reset(fh, target);
 }
 

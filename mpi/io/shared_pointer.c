@@ -1,68 +1,30 @@
 #include "io/shared_pointer.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "coll/coll.h"
+#include "io/common_file.h"
 #include "io/posix.h"
 #include "locality/stdio_guard.h"
-#include "runtime/job.h"
 
 #define FOLDER_KEY "kith_pointer_folder"
 
-/* Collective. The folder is the first `length` characters; -1 means that this rank has none. */
-static int try_folder(struct file *file, const char *folder, int length, const uint64_t token[2])
-{
-    char path[PATH_MAX];
-    bool named = length >= 0 && snprintf(path, sizeof path, "%.*s/.kith-%016" PRIx64 "-%" PRIx64,
-                                         length, folder, token[0], token[1]) < (int)sizeof path;
-    bool first = file->comm->rank == 0;
-    int descriptor = -1;
-    if (named && first)
-        descriptor =
-            ABOVE_STDIO(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-    int error = coll_barrier(file->comm);
-    if (named && !first)
-        descriptor = ABOVE_STDIO(open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
-    int64_t lowest = descriptor;
-    if (!error)
-        error = coll_allreduce_int64(file->comm, &lowest, 1, MPI_MIN);
-    if (first && descriptor >= 0)
-        unlink(path);
-    if (!error && lowest >= 0)
-        file->pointer_file = descriptor;
-    else if (descriptor >= 0)
-        close(descriptor);
-    return error;
-}
-
 static int open_in_common(struct file *file, const struct info *info)
 {
-    static uint64_t files_opened;
-    struct {
-        uint64_t token[2];
-        uint64_t hinted; /* as wide, so that no undefined padding is sent */
-    } plan = {{job.id + (uint64_t)job.rank, files_opened++}, info_get(info, FOLDER_KEY) != NULL};
-    int error = coll_bcast(file->comm, &plan, sizeof plan, 0);
-
-    const char *hinted = info_get(info, FOLDER_KEY), *slash = strrchr(file->name, '/');
-    const char *temporary = getenv("TMPDIR");
-    temporary = temporary && temporary[0] ? temporary : P_tmpdir;
-    if (!error && plan.hinted)
-        error =
-            try_folder(file, hinted, hinted && hinted[0] ? (int)strlen(hinted) : -1, plan.token);
-    if (!error && file->pointer_file < 0) {
-        int length = slash ? (int)(slash - file->name) : 1;
-        error = try_folder(file, slash ? file->name : ".", file->regular ? length : -1, plan.token);
-    }
+    const char *hinted = info_get(info, FOLDER_KEY), *temporary = getenv("TMPDIR");
+    bool first_is_hinted = hinted != NULL;
+    int error = coll_bcast(file->comm, &first_is_hinted, sizeof first_is_hinted, 0);
+    if (!error && first_is_hinted)
+        error = common_file_open(file, hinted, &file->pointer_file);
     if (!error && file->pointer_file < 0)
-        error = try_folder(file, temporary, (int)strlen(temporary), plan.token);
+        error = common_file_open_beside(file, &file->pointer_file);
+    if (!error && file->pointer_file < 0)
+        error = common_file_open(file, temporary && temporary[0] ? temporary : P_tmpdir,
+                                 &file->pointer_file);
     return error;
 }
 

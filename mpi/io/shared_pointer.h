@@ -1,7 +1,7 @@
 /* A file's shared pointer, in etypes.
  *
  * It lives in a second file, under a lock, so that a rank needs neither common memory nor another
- * rank's help to move it. That file loses its name as soon as every rank has opened it. */
+ * rank's help to move it. */
 #ifndef KITH_SHARED_POINTER_H
 #define KITH_SHARED_POINTER_H
 

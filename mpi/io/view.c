@@ -1,6 +1,7 @@
 #include "io/view.h"
 
 #include "calls/io.h"
+#include "comm/context.h"
 #include "datatype/named.h"
 #include "datatype/recipe.h"
 #include "io/shared_pointer.h"
@@ -143,7 +144,9 @@ int kith_file_set_view(struct file *fh, MPI_Offset disp, struct datatype *etype,
         !(error = represent(&view, datarep)) && !(error = check_order(fh, etype, "etype")) &&
         !(error = check_order(fh, view.tile, "filetype")))
         error = file_hints_take(fh, info);
-    if ((error = file_agree(fh, error)) ||
+    bool named = !error && view.datarep->converts;
+    int64_t representation = named ? (int64_t)context_hash_text(view.datarep->name) : 0;
+    if ((error = file_agree_on(fh, error, representation, "datarep")) ||
         (disp == MPI_DISPLACEMENT_CURRENT && (error = find_current(fh, &view.displacement))) ||
         (error = shared_pointer_reset(fh, 0))) {
         view_release(&view);

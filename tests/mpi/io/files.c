@@ -148,6 +148,41 @@ static void test_failures_to_open(void)
     CHECK_REFUSED(MPI_File_sync(MPI_FILE_NULL), MPI_ERR_FILE, "MPI_FILE_NULL");
 }
 
+static void test_bad_permissions(void)
+{
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "file_perm", "rw-------");
+    CHECK_REFUSED(MPI_File_open(WORLD, path, MPI_MODE_WRONLY | MPI_MODE_CREATE, info, &file),
+                  MPI_ERR_INFO_VALUE, "rw-------");
+    MPI_Info_free(&info);
+    CHECK(access(path, F_OK) != 0);
+    MPI_Barrier(WORLD);
+}
+
+/* Each rank reads its own, even where the views interleave; writing them is refused. */
+static void test_different_files(void)
+{
+    char own[sizeof path + 16], letters[100], got[10];
+    snprintf(own, sizeof own, "%s%d", path, rank);
+    memset(letters, 'a' + rank, sizeof letters);
+    int descriptor = open(own, O_WRONLY | O_CREAT, 0600);
+    CHECK_EQ(write(descriptor, letters, sizeof letters), sizeof letters);
+    close(descriptor);
+    CHECK_REFUSED(MPI_File_open(WORLD, own, MPI_MODE_RDWR, MPI_INFO_NULL, &file), MPI_ERR_NOT_SAME,
+                  own);
+    CHECK_EQ(try_open(own, MPI_MODE_RDONLY), MPI_SUCCESS);
+    view_in_turns(file, 1, MPI_CHAR, "native");
+    MPI_File_read_all(file, got, sizeof got, MPI_CHAR, NO_STATUS);
+    CHECK(memcmp(got, letters, sizeof got) == 0);
+    MPI_File_close(&file);
+
+    CHECK(unlink(own) == 0 && symlink(path, own) == 0);
+    CHECK_EQ(try_open(own, MPI_MODE_RDWR), MPI_SUCCESS);
+    MPI_File_close(&file);
+    CHECK(unlink(own) == 0);
+}
+
 static void test_modes_are_enforced(void)
 {
     char byte = 0;
@@ -211,8 +246,15 @@ static void test_wrong_arguments(void)
     CHECK_REFUSED(MPI_File_seek(file, 0, 12345), MPI_ERR_ARG, "whence");
     CHECK_EQ(position_of(file), 0);
     check_size(0);
-    if (size > 1)
+    if (size > 1) {
         CHECK_REFUSED(MPI_File_set_size(file, rank), MPI_ERR_NOT_SAME, "size");
+        const char *datarep = rank ? "external32" : "native";
+        CHECK_REFUSED(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, datarep, none), MPI_ERR_NOT_SAME,
+                      "datarep");
+        MPI_File_seek_shared(file, 5, MPI_SEEK_SET);
+        CHECK_REFUSED(MPI_File_seek_shared(file, 1, rank ? MPI_SEEK_SET : MPI_SEEK_CUR),
+                      MPI_ERR_NOT_SAME, "whence");
+    }
 
     CHECK_REFUSED(MPI_File_read_all_end(file, &value, NO_STATUS), MPI_ERR_IO, "_begin");
     MPI_File_read_all_begin(file, &value, 1, MPI_INT);
@@ -229,7 +271,10 @@ int main(void)
     test_properties();
     test_deleting_after_a_change_of_folder();
     test_handlers();
+    test_bad_permissions();
     test_failures_to_open();
+    if (size > 1)
+        test_different_files();
     test_modes_are_enforced();
     test_disordered_views();
     test_wrong_arguments();
