@@ -33,6 +33,11 @@ enum kind {
     KIND_REQUEST,
     KIND_SESSION,
     KIND_WIN,
+    /* These have no conversions, and no predefined objects. */
+    KIND_KEYVAL,
+    KIND_CVAR_HANDLE,
+    KIND_PVAR_HANDLE,
+    KIND_PVAR_SESSION,
     KINDS
 };
 

@@ -6,7 +6,7 @@
 #include "comm/port.h"
 #include "runtime/job.h"
 
-/* The user may free it, and its handle may then be given to another. */
+/* The user may free it, and much later its handle may be given to another. */
 static struct {
     intptr_t handle;
     uint64_t context;

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 
-#include "transport/clock.h"
+#include "locality/clock.h"
 
 enum {
     SLOW_YIELD = MILLISECOND,
