@@ -1,36 +1,32 @@
 #include "runtime/attribute.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 #include "runtime/check.h"
-#include "runtime/lifetime.h"
 
-/* A range of keys that no ABI's predefined ones enter. */
-enum { FIRST_KEY = 1 << 16, MOST_KEYS = 1 << 24, FEWEST_SLOTS = 16 };
+/* A key is its object's number plus this: a range that no ABI's predefined keys enter. */
+enum { FIRST_KEY = 1 << 16 };
 
+/* Has one reference for each attribute, and the user's until `freed`. */
 struct keyval {
+    struct object object;
     attribute_callback *copy, *delete;
     const struct keyval_proxy *proxy;
     void *extra_state;
     enum kind kind;
     int key;
-    size_t references; /* one for each attribute, and the user's until `freed` */
     bool freed;
 };
 
 struct attribute {
-    struct attribute *older;
-    struct keyval *keyval;
+    struct keyval *keyval; /* first, so that its address can stand for an attribute */
+    struct attribute *older, *newer;
+    struct attribute *hidden; /* an older one of its key: a delete callback may set that again */
     void *value;
     bool integer; /* `value` is a Fortran integer */
     bool dying;   /* its delete callback is running, and whoever called that will unlink it */
 };
-
-static struct {
-    struct keyval **slots;
-    int count;
-    int search_from; /* no slot below is free */
-} keyvals;
 
 /* Within one ABI the handles of all kinds are passed alike, so a communicator's callback types
  * serve for datatypes and windows too. */
@@ -48,44 +44,23 @@ static int delete_in_c(const struct attribute_call *call)
 
 static const struct keyval_proxy c_proxy = {.copy = copy_in_c, .delete = delete_in_c};
 
-static int find_free_slot(int *slot)
-{
-    while (keyvals.search_from < keyvals.count && keyvals.slots[keyvals.search_from])
-        keyvals.search_from++;
-    *slot = keyvals.search_from;
-    if (*slot < keyvals.count)
-        return MPI_SUCCESS;
-    if (keyvals.count == MOST_KEYS)
-        return error_raise(MPI_ERR_NO_MEM, "%d keyvals are in use; free some", MOST_KEYS);
-
-    int count = keyvals.count ? 2 * keyvals.count : FEWEST_SLOTS;
-    struct keyval **slots = realloc(keyvals.slots, count * sizeof *slots);
-    if (!slots)
-        return error_no_memory(count * sizeof *slots);
-    memset(slots + keyvals.count, 0, (count - keyvals.count) * sizeof *slots);
-    keyvals.slots = slots;
-    keyvals.count = count;
-    return MPI_SUCCESS;
-}
-
 static void keyval_release(struct keyval *keyval)
 {
-    if (--keyval->references)
-        return;
-    int slot = keyval->key - FIRST_KEY;
-    keyvals.slots[slot] = NULL;
-    if (slot < keyvals.search_from)
-        keyvals.search_from = slot;
-    free(keyval);
+    if (object_drop(&keyval->object))
+        object_free(KIND_KEYVAL, &keyval->object);
+}
+
+static struct keyval *keyval_of(int key)
+{
+    return object_find(KIND_KEYVAL, first_handle_of(KIND_KEYVAL) + key - FIRST_KEY);
 }
 
 static int keyval_find(enum kind kind, int key, struct keyval **keyval)
 {
     if (key == MPI_KEYVAL_INVALID)
         return error_raise(MPI_ERR_KEYVAL, "keyval is MPI_KEYVAL_INVALID");
-    if (key < FIRST_KEY || key - FIRST_KEY >= keyvals.count || !keyvals.slots[key - FIRST_KEY])
+    if (!(*keyval = keyval_of(key)))
         return error_raise(MPI_ERR_KEYVAL, "keyval %d is predefined, freed or was never made", key);
-    *keyval = keyvals.slots[key - FIRST_KEY];
     if ((*keyval)->kind != kind)
         return error_raise(MPI_ERR_KEYVAL, "keyval %d was made for another kind of object", key);
     return MPI_SUCCESS;
@@ -94,27 +69,23 @@ static int keyval_find(enum kind kind, int key, struct keyval **keyval)
 int keyval_create(enum kind kind, attribute_callback *copy, attribute_callback *delete,
                   void *extra_state, int *keyval)
 {
-    int slot, error = find_free_slot(&slot);
-    if (error)
-        return error;
-    struct keyval *made = malloc(sizeof *made);
+    struct keyval *made = object_new_raw(KIND_KEYVAL, sizeof *made);
     if (!made)
         return error_no_memory(sizeof *made);
-    *made = (struct keyval){.copy = copy,
+    *made = (struct keyval){.object = made->object,
+                            .copy = copy,
                             .delete = delete,
                             .proxy = &c_proxy,
                             .extra_state = extra_state,
                             .kind = kind,
-                            .key = FIRST_KEY + slot,
-                            .references = 1};
-    keyvals.slots[slot] = made;
+                            .key = FIRST_KEY + (int)made->object.number};
     *keyval = made->key;
     return MPI_SUCCESS;
 }
 
 enum kind keyval_set_proxy(int keyval, const struct keyval_proxy *proxy)
 {
-    struct keyval *found = keyvals.slots[keyval - FIRST_KEY];
+    struct keyval *found = keyval_of(keyval);
     found->proxy = proxy;
     return found->kind;
 }
@@ -134,12 +105,15 @@ int keyval_free(enum kind kind, int *keyval)
     return MPI_SUCCESS;
 }
 
+static int compare_keyvals(const void *first, const void *second)
+{
+    return (*(struct keyval *const *)first)->key - (*(struct keyval *const *)second)->key;
+}
+
 static struct attribute *find_attribute(const struct attributes *list, const struct keyval *keyval)
 {
-    struct attribute *attribute = list->newest;
-    while (attribute && attribute->keyval != keyval)
-        attribute = attribute->older;
-    return attribute;
+    struct attribute **found = tfind(&keyval, &list->by_keyval, compare_keyvals);
+    return found ? *found : NULL;
 }
 
 static int attribute_new(struct keyval *keyval, void *value, struct attribute **attribute)
@@ -148,7 +122,7 @@ static int attribute_new(struct keyval *keyval, void *value, struct attribute **
     if (!made)
         return error_no_memory(sizeof *made);
     *made = (struct attribute){.keyval = keyval, .value = value};
-    keyval->references++;
+    object_hold(&keyval->object);
     *attribute = made;
     return MPI_SUCCESS;
 }
@@ -159,10 +133,36 @@ static void attribute_free(struct attribute *attribute)
     free(attribute);
 }
 
-static void push(struct attributes *list, struct attribute *attribute)
+/* Frees `attribute` if it fails. */
+static int add(struct attributes *list, struct attribute *attribute)
 {
+    struct attribute **node = tsearch(attribute, &list->by_keyval, compare_keyvals);
+    if (!node) {
+        attribute_free(attribute);
+        return error_no_memory(sizeof *attribute);
+    }
+    attribute->hidden = *node == attribute ? NULL : *node;
+    *node = attribute;
     attribute->older = list->newest;
+    if (list->newest)
+        list->newest->newer = attribute;
     list->newest = attribute;
+    return MPI_SUCCESS;
+}
+
+static void discard(struct attributes *list, struct attribute *attribute)
+{
+    struct attribute **node = tfind(attribute, &list->by_keyval, compare_keyvals), **link = node;
+    while (*link != attribute)
+        link = &(*link)->hidden;
+    if (link == node && !attribute->hidden)
+        tdelete(attribute, &list->by_keyval, compare_keyvals);
+    else
+        *link = attribute->hidden;
+    *(attribute->newer ? &attribute->newer->older : &list->newest) = attribute->older;
+    if (attribute->older)
+        attribute->older->newer = attribute->newer;
+    attribute_free(attribute);
 }
 
 static int callback_result(int code, const char *which, const struct keyval *keyval)
@@ -205,14 +205,9 @@ static int delete_attribute(struct attributes *list, intptr_t handle, struct att
     if (!attribute || attribute->dying)
         return MPI_SUCCESS;
     int error = call_delete(attribute, handle);
-    if (error)
-        return error;
-    struct attribute **link = &list->newest;
-    while (*link != attribute)
-        link = &(*link)->older;
-    *link = attribute->older;
-    attribute_free(attribute);
-    return MPI_SUCCESS;
+    if (!error)
+        discard(list, attribute);
+    return error;
 }
 
 static int set(struct attributes *list, enum kind kind, intptr_t handle, int keyval, void *value,
@@ -228,7 +223,7 @@ static int set(struct attributes *list, enum kind kind, intptr_t handle, int key
     if ((error = delete_attribute(list, handle, find_attribute(list, found))))
         attribute_free(attribute);
     else
-        push(list, attribute);
+        error = add(list, attribute);
     return error;
 }
 
@@ -312,20 +307,22 @@ int attributes_copy(const struct attributes *from, enum kind kind, intptr_t from
 {
     (void)kind;
     /* The callbacks may change `from`, so its keys are listed first, with the oldest on top. */
-    struct attributes waiting = {0};
-    struct attribute *copy;
+    struct attribute *waiting = NULL, *copy;
     int error = MPI_SUCCESS;
-    for (const struct attribute *each = from->newest; each && !error; each = each->older)
-        if (!(error = attribute_new(each->keyval, NULL, &copy)))
-            push(&waiting, copy);
+    for (const struct attribute *each = from->newest; each && !error; each = each->older) {
+        if (!(error = attribute_new(each->keyval, NULL, &copy))) {
+            copy->older = waiting;
+            waiting = copy;
+        }
+    }
 
-    while ((copy = waiting.newest)) {
-        waiting.newest = copy->older;
+    while ((copy = waiting)) {
+        waiting = copy->older;
         int wanted = false;
         if (!error)
             error = call_copy(from, from_handle, copy, &wanted);
         if (wanted && !error)
-            push(to, copy);
+            error = add(to, copy);
         else
             attribute_free(copy);
     }
@@ -346,19 +343,6 @@ int attributes_clear(struct attributes *list, enum kind kind, intptr_t handle)
 
 void attributes_discard(struct attributes *list)
 {
-    while (list->newest) {
-        struct attribute *attribute = list->newest;
-        list->newest = attribute->older;
-        attribute_free(attribute);
-    }
+    while (list->newest)
+        discard(list, list->newest);
 }
-
-static void release_keyval_slots(void)
-{
-    for (int slot = 0; slot < keyvals.count; slot++)
-        if (keyvals.slots[slot])
-            return;
-    free(keyvals.slots);
-    memset(&keyvals, 0, sizeof keyvals);
-}
-RELEASE_AT_EXIT(release_keyval_slots)

@@ -10,6 +10,7 @@
 /* All zero is an empty list. */
 struct attributes {
     struct attribute *newest;
+    void *by_keyval; /* a tsearch tree */
 };
 
 /* The user's callback, of the type that goes with `kind`, or one of the predefined constants. */
