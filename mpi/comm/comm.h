@@ -27,6 +27,7 @@ struct comm {
     uint32_t gpu_allreduces;       /* belongs to gpu/, and starts at 0 */
     uint8_t gpu_standing;          /* likewise */
     struct bsend_buffer *buffer;   /* belongs to p2p/, and starts as NULL */
+    struct request *orphans;       /* likewise: those that the user freed while they ran */
     struct topology *topology;     /* holds a reference; may be NULL */
 
     uint64_t children;           /* how many contexts have been derived from this one */

@@ -36,8 +36,24 @@ int request_new_complete(struct request **request)
     return error;
 }
 
+static void make_orphan(struct request *request)
+{
+    request->orphan = true;
+    if (!request->comm)
+        return;
+    request->orphan_link = &request->comm->orphans;
+    if ((request->next_orphan = request->comm->orphans))
+        request->next_orphan->orphan_link = &request->next_orphan;
+    request->comm->orphans = request;
+}
+
 void request_destroy(struct request *request)
 {
+    if (unlikely(request->orphan) && request->comm) {
+        *request->orphan_link = request->next_orphan;
+        if (request->next_orphan)
+            request->next_orphan->orphan_link = request->orphan_link;
+    }
     if (request->ops->destroy)
         request->ops->destroy(request);
     request_release(request);
@@ -178,6 +194,6 @@ int kith_request_free(MPI_Request *request)
     *request = MPI_REQUEST_NULL;
     if (!found->active || found->complete)
         return request_retire(found);
-    found->orphan = true;
+    make_orphan(found);
     return MPI_SUCCESS;
 }

@@ -44,6 +44,8 @@ struct request {
     int error;
     void *state;              /* the maker's; NULL at first */
     struct transfer transfer; /* likewise, but not set at first */
+    /* Of an orphan that has a communicator: the next in that one's list, and what leads here. */
+    struct request *next_orphan, **orphan_link;
 };
 
 /* A request that is active unless it is persistent. Holds `comm`. */
