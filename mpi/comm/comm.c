@@ -39,7 +39,7 @@ int comm_new(uint64_t context, struct group *group, struct group *remote,
         object_free(KIND_COMM, &made->scope.object);
         return error;
     }
-    object_hold(&errhandler->object);
+    errhandler_hold(errhandler);
     group_hold(group);
     if (remote)
         group_hold(remote);
@@ -70,7 +70,7 @@ static int predefine(MPI_Comm handle, const char *name, uint64_t context, int fi
     int error = group_new(NULL, job.peers + first_rank, size, &group);
     if (error)
         return error;
-    error = comm_new(context, group, NULL, &errors_are_fatal, comm);
+    error = comm_new(context, group, NULL, initial_errhandler, comm);
     group_release(group);
     if (error)
         return error;

@@ -29,10 +29,12 @@ int connection_check(const struct comm *comm, int root)
     return error;
 }
 
-bool approach_find_hints(struct approach *approach, MPI_Info handle, struct info **info)
+bool approach_copy_hints(struct approach *approach, MPI_Info handle, struct info **info)
 {
-    return info_find_hints(handle, info) == MPI_SUCCESS ||
-           approach_fail(approach, MPI_ERR_INFO, "info is not a valid info object");
+    int error = info_copy_hints(handle, info);
+    return !error || approach_fail(approach, error, "%s",
+                                   error == MPI_ERR_INFO ? "info is not a valid info object"
+                                                         : "no memory for a copy of info");
 }
 
 static int share_verdict(struct comm *comm, int root, const struct approach *approach)
@@ -86,18 +88,16 @@ int kith_comm_accept(const char *port_name, MPI_Info info, int root, struct comm
     if (error)
         return error;
     struct approach approach = {0};
-    struct info *hints;
-    if (comm->rank == root && approach_find_hints(&approach, info, &hints) &&
+    struct info *hints = NULL;
+    if (comm->rank == root && approach_copy_hints(&approach, info, &hints) &&
         !port_accept(port_name, NULL, &approach.bridge, &approach.why))
         approach.error = MPI_ERR_PORT;
+    info_free(hints);
     return connection_make(comm, root, &approach, newcomm);
 }
 
-static bool find_timeout(struct approach *approach, MPI_Info info, int64_t *seconds)
+static bool find_timeout(struct approach *approach, const struct info *hints, int64_t *seconds)
 {
-    struct info *hints;
-    if (!approach_find_hints(approach, info, &hints))
-        return false;
     const char *text = info_get(hints, "timeout");
     *seconds = settings.port_timeout;
     if (text &&
@@ -115,29 +115,29 @@ int kith_comm_connect(const char *port_name, MPI_Info info, int root, struct com
     if (error)
         return error;
     struct approach approach = {0};
+    struct info *hints = NULL;
     int64_t seconds;
-    if (comm->rank == root && find_timeout(&approach, info, &seconds) &&
+    if (comm->rank == root && approach_copy_hints(&approach, info, &hints) &&
+        find_timeout(&approach, hints, &seconds) &&
         !port_connect(port_name, (int)seconds, &approach.bridge, &approach.why))
         approach.error = MPI_ERR_PORT;
+    info_free(hints);
     return connection_make(comm, root, &approach, newcomm);
 }
 
-static void list_orphan(struct needs *needs, void *request)
+static void list_orphan(struct needs *needs, void *comm)
 {
+    struct request *orphan = ((struct comm *)comm)->orphans;
     needs->fatal = true;
-    request_list_needs(needs, request);
+    if (orphan)
+        request_list_needs(needs, orphan);
 }
 
 /* The user has no other way to wait for a request that was freed while it ran. */
-static void await_orphans(const struct comm *comm)
+static void await_orphans(struct comm *comm)
 {
-    for (uint32_t id = 0; id < object_pools[KIND_REQUEST].used; id++) {
-        struct request *request = (struct request *)object_at(KIND_REQUEST, id);
-        struct wait wait = {0};
-        while (request->object.handle && request->orphan && request->comm == comm &&
-               !request->complete)
-            wait_turn(&wait, list_orphan, request);
-    }
+    for (struct wait wait = {0}; comm->orphans;)
+        wait_turn(&wait, list_orphan, comm);
 }
 
 static int await_everybody(struct comm *comm)

@@ -18,8 +18,8 @@ struct approach {
 /* The arguments that count on every rank. */
 int connection_check(const struct comm *comm, int root);
 
-/* For the root: looks up an info argument, which may be MPI_INFO_NULL. */
-bool approach_find_hints(struct approach *approach, MPI_Info handle, struct info **info);
+/* For the root: copies an info argument, as info_copy_hints does. */
+bool approach_copy_hints(struct approach *approach, MPI_Info handle, struct info **info);
 
 /* Gives every rank the intercommunicator, or the root's error. */
 int connection_make(struct comm *comm, int root, const struct approach *approach,

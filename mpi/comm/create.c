@@ -60,7 +60,7 @@ int creation_begin(const char *stringtag, MPI_Info info, MPI_Errhandler errhandl
     if ((error = errhandler_borrow(KIND_COMM, errhandler, &creation->scope)) ||
         (error = check_pointer(stringtag, "stringtag")) ||
         (error = check_pointer(result, "the new communicator's address")) ||
-        (error = info_find_hints(info, &creation->hints)))
+        (error = info_copy_hints(info, &creation->hints)))
         return error;
     if (strnlen(stringtag, MPI_MAX_STRINGTAG_LEN + 1) > MPI_MAX_STRINGTAG_LEN)
         return error_raise(MPI_ERR_ARG, "stringtag is longer than %d characters",
@@ -88,6 +88,7 @@ int creation_end(const struct creation *creation, int error, struct comm *comm)
 {
     if (!error && comm && (error = comm_set_hints(comm, creation->hints)))
         comm_release(comm);
+    info_free(creation->hints);
     if (!error)
         *creation->result = comm_handle(comm);
     else if (creation->scope.errhandler)

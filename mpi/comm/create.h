@@ -8,7 +8,7 @@
 struct creation {
     struct error_scope scope; /* has the new communicator's handler */
     uint64_t tag_hash;
-    struct info *hints;
+    struct info *hints; /* a copy */
     MPI_Comm *result;
 };
 

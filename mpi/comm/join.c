@@ -54,7 +54,7 @@ static int pair_up(const struct approach *approach, struct comm **intercomm)
     if (error)
         return error;
     error = comm_new(context_fresh(), group, NULL,
-                     self ? self->scope.errhandler : &errors_are_fatal, &alone);
+                     self ? self->scope.errhandler : initial_errhandler, &alone);
     group_release(group);
     if (error)
         return error;

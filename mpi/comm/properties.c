@@ -118,6 +118,16 @@ int kith_comm_delete_attr(struct comm *comm, int comm_keyval)
     return attributes_delete(&comm->attributes, KIND_COMM, comm->scope.object.handle, comm_keyval);
 }
 
+/* A copy, since any thread may add a class while the user reads this. */
+static const int *last_used_code(void)
+{
+    static int copy;
+    int latest = error_last_class();
+    if (copy != latest)
+        copy = latest;
+    return &copy;
+}
+
 /* Every communicator has these. NULL for any other key. */
 static const int *predefined_attribute(int key)
 {
@@ -128,7 +138,7 @@ static const int *predefined_attribute(int key)
            : key == MPI_WTIME_IS_GLOBAL ? &wtime_is_global
            : key == MPI_APPNUM          ? &job.appnum
            : key == MPI_UNIVERSE_SIZE   ? &job.universe_size
-           : key == MPI_LASTUSEDCODE    ? &error_last_class
+           : key == MPI_LASTUSEDCODE    ? last_used_code()
                                         : NULL;
 }
 

@@ -127,7 +127,9 @@ static bool check_order(struct approach *approach, const struct order *order)
     return true;
 }
 
-static bool plan(struct approach *approach, const struct order *order, struct pmi_program *programs)
+/* The programs point into `hints`, which the caller frees. */
+static bool plan(struct approach *approach, const struct order *order, struct info **hints,
+                 struct pmi_program *programs)
 {
     bool any = false;
     for (int i = 0; i < order->count; i++) {
@@ -136,9 +138,8 @@ static bool plan(struct approach *approach, const struct order *order, struct pm
                                  .appnum = i,
                                  .command = order->commands[i],
                                  .arguments = order->arguments ? order->arguments[i] : NULL};
-        struct info *hints;
-        if (!approach_find_hints(approach, order->infos[i], &hints) ||
-            !apply_hints(approach, hints, &programs[i]))
+        if (!approach_copy_hints(approach, order->infos[i], &hints[i]) ||
+            !apply_hints(approach, hints[i], &programs[i]))
             return false;
         any |= programs[i].ranks > 0;
     }
@@ -163,10 +164,15 @@ static struct tally *lead(struct approach *approach, const struct order *order)
         return NULL;
     struct pmi_program *programs = allocate_or_abort(order->count * sizeof *programs);
     struct tally *tallies = allocate_or_abort(order->count * sizeof *tallies);
-    if (plan(approach, order, programs))
+    struct info **hints = allocate_or_abort(order->count * sizeof(struct info *));
+    memset(hints, 0, order->count * sizeof(struct info *));
+    if (plan(approach, order, hints, programs))
         start(approach, programs, order->count);
-    for (int i = 0; i < order->count; i++)
+    for (int i = 0; i < order->count; i++) {
         tallies[i] = (struct tally){order->maxprocs[i], approach->error ? 0 : programs[i].ranks};
+        info_free(hints[i]);
+    }
+    free(hints);
     free(programs);
     return tallies;
 }

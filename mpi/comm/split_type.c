@@ -112,17 +112,22 @@ static int choose_colour(const struct comm *comm, int type, const struct info *i
 }
 
 /* Records what `comm` stands for, in its hints and in the caller's info. */
-static int name_resource(const char *resource, struct comm *comm, struct info *info)
+static int name_resource(const char *resource, struct comm *comm, MPI_Info info)
 {
     int error = comm->hints ? MPI_SUCCESS : info_new(NULL, &comm->hints);
     if (!error)
         error = info_set(comm->hints, RESOURCE_KEY, resource);
-    return error || !info ? error : info_set(info, RESOURCE_KEY, resource);
+    threadsafe_enter();
+    struct info *users = object_find(KIND_INFO, (intptr_t)info);
+    if (!error && users)
+        error = info_set(users, RESOURCE_KEY, resource);
+    threadsafe_leave();
+    return error;
 }
 
 /* Splits at the highest level that parts the processes, which are all on one machine. A level
  * parts all of them or none, so all stop at the same one. */
-static int split_within_machine(struct comm *comm, int key, struct info *info, struct comm **part)
+static int split_within_machine(struct comm *comm, int key, MPI_Info info, struct comm **part)
 {
     int parts[TOPOLOGY_LEVELS], failure = locate(parts);
     for (int level = 0; level < TOPOLOGY_LEVELS; level++) {
@@ -140,7 +145,7 @@ static int split_within_machine(struct comm *comm, int key, struct info *info, s
 }
 
 /* `part` holds the split by machine. That is the answer unless it has left `comm` whole. */
-static int refine(struct comm *comm, int key, struct info *info, struct comm **part)
+static int refine(struct comm *comm, int key, MPI_Info info, struct comm **part)
 {
     if (comm->remote || (*part)->size < comm->size)
         return name_resource(SHARED_MEMORY, *part, info);
@@ -150,17 +155,22 @@ static int refine(struct comm *comm, int key, struct info *info, struct comm **p
 }
 
 /* A process that cannot choose a colour still takes part, so that the others do not hang. */
-int kith_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
+int kith_comm_split_type(struct comm *comm, int split_type, int key, MPI_Info info,
                          struct comm **newcomm)
 {
+    struct info *hints;
+    int error = info_copy_hints(info, &hints);
+    if (error)
+        return error;
     int64_t colour = MPI_UNDEFINED;
-    int failure = choose_colour(comm, split_type, info, &colour);
+    int failure = choose_colour(comm, split_type, hints, &colour);
     struct comm *part = NULL;
-    int error = comm_split(comm, colour, key, &part);
+    error = comm_split(comm, colour, key, &part);
     if (!error && part && split_type == MPI_COMM_TYPE_HW_UNGUIDED)
         error = refine(comm, key, info, &part);
     if (!error && part)
-        error = comm_set_hints(part, info);
+        error = comm_set_hints(part, hints);
+    info_free(hints);
     if (error && part)
         comm_release(part);
     *newcomm = part;

@@ -4,8 +4,10 @@
 
 void describe_not_running(void)
 {
+    threadsafe_enter();
     error_describe(job.size ? "MPI has been finalized"
                             : "MPI is not initialized; call MPI_Init first");
+    threadsafe_leave();
 }
 
 int describe_bad_handle(enum kind kind, intptr_t handle, const char *name)

@@ -15,7 +15,8 @@ COLD int describe_bad_handle(enum kind kind, intptr_t handle, const char *name);
 
 static inline int check_running(void)
 {
-    return likely(engine.running) ? MPI_SUCCESS : (describe_not_running(), MPI_ERR_OTHER);
+    bool running = atomic_load_explicit(&engine.running, memory_order_relaxed);
+    return likely(running) ? MPI_SUCCESS : (describe_not_running(), MPI_ERR_OTHER);
 }
 
 /* `object` is what object_find made of `handle`. */

@@ -1,9 +1,9 @@
 /* The library's one lock, and whether MPI is running.
  *
- * Every entry point runs between engine_enter and engine_leave. The lock is taken only where
- * threads may overlap: at MPI_THREAD_MULTIPLE, and while MPI is not running. Code that calls back
- * into the user's program leaves first and enters again afterwards; so does every wait. Anything
- * may have changed by then. */
+ * Every entry point runs between engine_enter and engine_leave, except those of threadsafe.h. The
+ * lock is taken only where threads may overlap: at MPI_THREAD_MULTIPLE, and while MPI is not
+ * running. Code that calls back into the user's program leaves first and enters again afterwards;
+ * so does every wait. Anything may have changed by then. */
 #ifndef KITH_ENGINE_H
 #define KITH_ENGINE_H
 
@@ -22,9 +22,9 @@ enum {
 
 struct engine {
     _Atomic unsigned duties;
-    bool running;
-    bool sleepers; /* a thread may be asleep, waiting for something that another one does */
-    bool timed;    /* DUTY_TIME_CALLS again, so that the end of a call tests it with `sleepers` */
+    atomic_bool running; /* any thread may ask */
+    bool sleepers;       /* a thread may be asleep, waiting for something that another one does */
+    bool timed; /* DUTY_TIME_CALLS again, so that the end of a call tests it with `sleepers` */
     atomic_bool locked;
 };
 

@@ -8,6 +8,8 @@
 
 #include "calls/environment.h"
 #include "calls/info.h"
+#include "pmi/channel.h"
+#include "runtime/error.h"
 #include "runtime/info.h"
 #include "runtime/job.h"
 #include "runtime/lifetime.h"
@@ -41,6 +43,8 @@ static int set_words(struct info *info, const char *key, int count, char *const 
 
 static int describe_process(int argc, char **argv, struct info *info)
 {
+    if (!initial_errhandler_name())
+        return error_raise(MPI_ERR_OTHER, JOB_ERRHANDLER " is not " ERRHANDLER_NAMES);
     if (!argv || argc < 1) {
         argc = 1;
         argv = &program_invocation_name;
@@ -54,7 +58,7 @@ static int describe_process(int argc, char **argv, struct info *info)
         (error = info_set(info, "host", machine.nodename)) ||
         (error = info_set(info, "arch", machine.machine)) ||
         (error = set_words(info, "wdir", 1, &folder)) ||
-        (error = info_set(info, "mpi_initial_errhandler", "mpi_errors_are_fatal")))
+        (error = info_set(info, INITIAL_ERRHANDLER_KEY, initial_errhandler_name())))
         return error;
     return info_set(info, MEMORY_KINDS_KEY, memory_kinds());
 }
@@ -62,10 +66,12 @@ static int describe_process(int argc, char **argv, struct info *info)
 int environment_describe(int argc, char **argv, const char *thread_level)
 {
     int error;
-    if ((error = describe_process(argc, argv, &info_env)) ||
-        (error = info_set_number(&info_env, "maxprocs", job.size)))
-        return error;
-    return info_set(&info_env, "thread_level", thread_level);
+    threadsafe_enter();
+    if (!(error = describe_process(argc, argv, &info_env)) &&
+        !(error = info_set_number(&info_env, "maxprocs", job.size)))
+        error = info_set(&info_env, "thread_level", thread_level);
+    threadsafe_leave();
+    return error;
 }
 
 /* Gives the same at any time, so it leaves out what only a running MPI knows. */

@@ -18,6 +18,7 @@ int errhandler_create(enum kind kind, errhandler_function *function, struct errh
         return error_no_memory(sizeof *errhandler);
     errhandler->kind = kind;
     errhandler->function = function;
+    errhandler->user_references = 1;
     *made = errhandler;
     return MPI_SUCCESS;
 }
@@ -27,37 +28,52 @@ int errhandler_set(enum kind kind, struct error_scope *scope, struct errhandler 
     int error = check_kind(kind, errhandler);
     if (error)
         return error;
-    object_hold(&errhandler->object);
+    errhandler_hold(errhandler);
+    threadsafe_enter();
     if (scope->errhandler)
         errhandler_release(scope->errhandler);
     scope->errhandler = errhandler;
+    threadsafe_leave();
     return MPI_SUCCESS;
 }
 
-/* The user's references to predefined handlers are not counted: programs free them unevenly. */
 struct errhandler *errhandler_get(const struct error_scope *scope)
 {
-    if (scope->errhandler->function)
-        object_hold(&scope->errhandler->object);
+    errhandler_hold(scope->errhandler);
+    threadsafe_enter();
+    scope->errhandler->user_references++;
+    threadsafe_leave();
     return scope->errhandler;
 }
 
 int kith_errhandler_free(struct errhandler **errhandler)
 {
-    if ((*errhandler)->function)
-        errhandler_release(*errhandler);
+    if ((*errhandler)->function && !(*errhandler)->user_references)
+        return error_raise(MPI_ERR_ERRHANDLER, "errhandler has already been freed");
+    (*errhandler)->user_references--;
+    errhandler_release(*errhandler);
     *errhandler = NULL;
     return MPI_SUCCESS;
 }
 
 int errhandler_call(enum kind kind, const struct error_scope *scope, int code, const char *call)
 {
+    threadsafe_enter();
     const char *text = error_code_text(code);
     if (text && text[0])
         error_describe("the program raised an error: %s", text);
     else
         error_describe("the program raised an error");
-    error_dispatch(kind, scope, code, call);
+    threadsafe_leave();
+    if (kind != KIND_SESSION) {
+        error_dispatch(kind, scope, code, call);
+        return MPI_SUCCESS;
+    }
+    /* Any thread may call a session's, so that call holds the threadsafe lock, not the engine's. */
+    error_blame(kind, scope);
+    threadsafe_leave();
+    error_dispatch_outside(code, call);
+    threadsafe_enter();
     return MPI_SUCCESS;
 }
 

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 
 #include "error_classes.h"
+#include "pmi/channel.h"
 #include "pmi/pmi.h"
 #include "runtime/engine.h"
 #include "runtime/job.h"
+#include "runtime/text.h"
 
 enum { TEXT_BYTES = 400 };
 
@@ -31,12 +33,63 @@ static _Thread_local struct {
 static struct error_scope *defaults[KINDS][2];
 
 struct errhandler errors_are_fatal, errors_abort, errors_return;
+struct errhandler *initial_errhandler = &errors_are_fatal;
+static bool initial_is_unknown;
+
+static const struct {
+    struct errhandler *errhandler;
+    const char *name;
+} named[] = {{&errors_are_fatal, "mpi_errors_are_fatal"},
+             {&errors_abort, "mpi_errors_abort"},
+             {&errors_return, "mpi_errors_return"}};
+enum { NAMED = sizeof named / sizeof *named };
+
+struct errhandler *errhandler_named(const char *name)
+{
+    for (int i = 0; i < NAMED; i++)
+        if (text_is(name, named[i].name))
+            return named[i].errhandler;
+    return NULL;
+}
+
+const char *initial_errhandler_name(void)
+{
+    for (int i = 0; i < NAMED && !initial_is_unknown; i++)
+        if (named[i].errhandler == initial_errhandler)
+            return named[i].name;
+    return NULL;
+}
 
 __attribute__((constructor(102))) static void predefine_errhandlers(void)
 {
     object_predefine(KIND_ERRHANDLER, &errors_are_fatal.object, (intptr_t)MPI_ERRORS_ARE_FATAL);
     object_predefine(KIND_ERRHANDLER, &errors_abort.object, (intptr_t)MPI_ERRORS_ABORT);
     object_predefine(KIND_ERRHANDLER, &errors_return.object, (intptr_t)MPI_ERRORS_RETURN);
+    const char *name = getenv(JOB_ERRHANDLER);
+    if (errhandler_named(name))
+        initial_errhandler = errhandler_named(name);
+    else
+        initial_is_unknown = name && !text_is(name, "");
+}
+
+/* References to the predefined handlers are not counted: programs free them unevenly. */
+void errhandler_hold(struct errhandler *errhandler)
+{
+    if (!errhandler->function)
+        return;
+    threadsafe_enter();
+    object_hold(&errhandler->object);
+    threadsafe_leave();
+}
+
+void errhandler_release(struct errhandler *errhandler)
+{
+    if (!errhandler->function)
+        return;
+    threadsafe_enter();
+    if (object_drop(&errhandler->object))
+        object_free(KIND_ERRHANDLER, &errhandler->object);
+    threadsafe_leave();
 }
 
 void error_describe(const char *format, ...)
@@ -47,12 +100,12 @@ void error_describe(const char *format, ...)
     va_end(arguments);
 }
 
+/* With no scope, that of the initial handler. */
 static struct verdict verdict_of(enum kind kind, const struct error_scope *scope)
 {
-    if (!scope)
-        return (struct verdict){0};
-    const struct errhandler *handler = scope->errhandler;
-    return (struct verdict){kind, scope->object.handle, handler->function, handler->proxy,
+    const struct errhandler *handler = scope ? scope->errhandler : initial_errhandler;
+    return (struct verdict){kind, scope ? scope->object.handle : 0, handler->function,
+                            handler->proxy,
                             handler != &errors_are_fatal && handler != &errors_abort};
 }
 
@@ -64,8 +117,10 @@ void error_blame(enum kind kind, const struct error_scope *scope)
 
 void error_set_defaults(enum kind kind, struct error_scope *first, struct error_scope *second)
 {
+    threadsafe_enter();
     defaults[kind][0] = first;
     defaults[kind][1] = second;
+    threadsafe_leave();
 }
 
 static struct verdict default_verdict(enum kind kind)
@@ -76,37 +131,41 @@ static struct verdict default_verdict(enum kind kind)
     return verdict_of(kind, second && first->errhandler == &errors_are_fatal ? second : first);
 }
 
-static int call_handler(const struct verdict *verdict, int code)
+/* Completes this thread's failure, and says where it goes. */
+static struct verdict judge(enum kind kind, const struct error_scope *scope, int code,
+                            const char *call)
 {
-    /* MPI_File is a pointer even where the other handles are ints. */
-    MPI_File file = (MPI_File)verdict->handle;
-    MPI_Comm other = (MPI_Comm)verdict->handle;
-    engine_leave();
-    if (verdict->proxy)
-        verdict->proxy(verdict->function, verdict->kind, verdict->handle, &code);
-    else
-        verdict->function(verdict->kind == KIND_FILE ? (void *)&file : (void *)&other, &code);
-    engine_enter();
-    return code;
-}
-
-int error_dispatch(enum kind kind, const struct error_scope *scope, int code, const char *call)
-{
+    char rank[32] = "";
+    threadsafe_enter();
     struct verdict verdict = failure.blamed ? failure.verdict
                              : scope        ? verdict_of(kind, scope)
                                             : default_verdict(kind);
-    char rank[32] = "";
     if (job.size)
         snprintf(rank, sizeof rank, " on rank %d", job.rank);
+    threadsafe_leave();
     snprintf(failure.message, sizeof failure.message, "%s%s: %s", call, rank,
              failure.description[0] ? failure.description : "failed");
     failure.description[0] = '\0';
     failure.blamed = false;
     failure.code = code;
+    return verdict;
+}
 
-    if (verdict.function)
-        return call_handler(&verdict, code);
-    if (verdict.returns)
+static int call_handler(const struct verdict *verdict, int code)
+{
+    /* MPI_File is a pointer even where the other handles are ints. */
+    MPI_File file = (MPI_File)verdict->handle;
+    MPI_Comm other = (MPI_Comm)verdict->handle;
+    if (verdict->proxy)
+        verdict->proxy(verdict->function, verdict->kind, verdict->handle, &code);
+    else
+        verdict->function(verdict->kind == KIND_FILE ? (void *)&file : (void *)&other, &code);
+    return code;
+}
+
+static int act_as_predefined(const struct verdict *verdict, int code)
+{
+    if (verdict->returns)
         return code;
     const char *class = error_class_name(code);
     if (class)
@@ -115,6 +174,23 @@ int error_dispatch(enum kind kind, const struct error_scope *scope, int code, co
         fprintf(stderr, "kith: %s (error code %d)\n", failure.message, code);
     fflush(NULL);
     pmi_abort(code);
+}
+
+int error_dispatch(enum kind kind, const struct error_scope *scope, int code, const char *call)
+{
+    struct verdict verdict = judge(kind, scope, code, call);
+    if (!verdict.function)
+        return act_as_predefined(&verdict, code);
+    engine_leave();
+    code = call_handler(&verdict, code);
+    engine_enter();
+    return code;
+}
+
+int error_dispatch_outside(int code, const char *call)
+{
+    struct verdict verdict = judge(KIND_COMM, NULL, code, call);
+    return verdict.function ? call_handler(&verdict, code) : act_as_predefined(&verdict, code);
 }
 
 const char *error_class_name(int code)

@@ -21,15 +21,29 @@ struct errhandler {
     enum kind kind;                /* of a handler with a function; KINDS if it serves all */
     errhandler_function *function; /* NULL in the predefined ones */
     errhandler_proxy *proxy;       /* NULL for a C function */
+    uint32_t user_references;      /* the part of the object's references that the user may free */
 };
 
 /* Valid at all times. */
 extern struct errhandler errors_are_fatal, errors_abort, errors_return;
 
+/* The one that the launcher or the parent chose. The predefined communicators start with it, and it
+ * hears of failures while they do not exist. */
+extern struct errhandler *initial_errhandler;
+
+/* The predefined handler that the info key mpi_initial_errhandler calls `name`, or NULL. */
+struct errhandler *errhandler_named(const char *name);
+
+/* The name of the initial one, or NULL if the launcher gave a name that none has. */
+const char *initial_errhandler_name(void);
+
+#define INITIAL_ERRHANDLER_KEY "mpi_initial_errhandler"
+#define ERRHANDLER_NAMES "mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return"
+
 /* The first member of each communicator, window, file and session. */
 struct error_scope {
     struct object object;
-    struct errhandler *errhandler; /* holds a reference */
+    struct errhandler *errhandler; /* holds a reference; changes under the threadsafe lock */
 };
 
 COLD PRINTF_LIKE(1) void error_describe(const char *format, ...);
@@ -53,6 +67,9 @@ void error_set_defaults(enum kind kind, struct error_scope *first, struct error_
 COLD int error_dispatch(enum kind kind, const struct error_scope *scope, int code,
                         const char *call);
 
+/* The same, with no scope, for a caller that is outside the engine and holds no lock. */
+COLD int error_dispatch_outside(int code, const char *call);
+
 /* "MPI_ERR_COUNT", or NULL for what is not a predefined class. */
 const char *error_class_name(int code);
 
@@ -66,10 +83,7 @@ COLD PRINTF_LIKE(1) _Noreturn void error_fatal(const char *format, ...);
  */
 __attribute__((malloc, returns_nonnull)) void *allocate_or_abort(size_t bytes);
 
-static inline void errhandler_release(struct errhandler *errhandler)
-{
-    if (object_drop(&errhandler->object))
-        object_free(KIND_ERRHANDLER, &errhandler->object);
-}
+void errhandler_hold(struct errhandler *errhandler);
+void errhandler_release(struct errhandler *errhandler);
 
 #endif

@@ -99,15 +99,15 @@ static const struct {
 enum { FIRST_ADDED = MPI_ERR_LASTCODE + 1, MOST_ADDED = 1 << 24 };
 
 struct added_code {
-    int class; /* a class's is its own value; MPI_SUCCESS once removed */
-    int codes; /* how many others are in this class */
+    int class;          /* a class's is its own value; MPI_SUCCESS once removed */
+    int codes;          /* how many others are in this class */
+    int previous_class; /* of a class: the one that was last when it was added */
     char *text;
 };
 
 static struct added_code *added;
-static int added_count;
-
-int error_last_class = MPI_ERR_LASTCODE;
+static int added_count, added_room;
+static int last_class = MPI_ERR_LASTCODE;
 
 static const char *predefined_text(int code)
 {
@@ -137,6 +137,14 @@ const char *error_code_text(int code)
     if (!entry)
         return predefined_text(code);
     return entry->text ? entry->text : "";
+}
+
+int error_last_class(void)
+{
+    threadsafe_enter();
+    int class = last_class;
+    threadsafe_leave();
+    return class;
 }
 
 static int check_code(int code)
@@ -174,12 +182,15 @@ static int add_code(int class, int *code)
 {
     if (added_count == MOST_ADDED)
         return error_raise(MPI_ERR_NO_MEM, "%d error codes are in use; remove some", MOST_ADDED);
-    size_t bytes = ((size_t)added_count + 1) * sizeof *added;
-    struct added_code *grown = realloc(added, bytes);
-    if (!grown)
-        return error_no_memory(bytes);
-    added = grown;
-    added[added_count] = (struct added_code){.class = class};
+    if (added_count == added_room) {
+        int room = 2 * added_room + 1;
+        struct added_code *grown = realloc(added, room * sizeof *added);
+        if (!grown)
+            return error_no_memory(room * sizeof *added);
+        added = grown;
+        added_room = room;
+    }
+    added[added_count] = (struct added_code){.class = class, .previous_class = last_class};
     *code = FIRST_ADDED + added_count++;
     return MPI_SUCCESS;
 }
@@ -188,7 +199,7 @@ int kith_add_error_class(int *errorclass)
 {
     int error = add_code(FIRST_ADDED + added_count, errorclass);
     if (!error)
-        error_last_class = *errorclass;
+        last_class = *errorclass;
     return error;
 }
 
@@ -242,8 +253,8 @@ static int remove_code(struct added_code *entry)
     entry->class = MPI_SUCCESS;
     while (added_count && added[added_count - 1].class == MPI_SUCCESS)
         added_count--;
-    while (error_last_class >= FIRST_ADDED && !find_added_class(error_last_class))
-        error_last_class--;
+    while (last_class >= FIRST_ADDED && !find_added_class(last_class))
+        last_class = added[last_class - FIRST_ADDED].previous_class;
     return MPI_SUCCESS;
 }
 
@@ -267,6 +278,7 @@ static void release_added_codes(void)
         free(added[--added_count].text);
     free(added);
     added = NULL;
-    error_last_class = MPI_ERR_LASTCODE;
+    added_room = 0;
+    last_class = MPI_ERR_LASTCODE;
 }
 RELEASE_AT_EXIT(release_added_codes)

@@ -3,9 +3,10 @@
 #define KITH_ERROR_CODES_H
 
 /* The value of the attribute MPI_LASTUSEDCODE. */
-extern int error_last_class;
+int error_last_class(void);
 
-/* What a code means: empty for an added one without a string, NULL for what is no code. */
+/* What a code means: empty for an added one without a string, NULL for what is no code. Needs the
+ * threadsafe lock, and lasts while that is held. */
 const char *error_code_text(int code);
 
 #endif

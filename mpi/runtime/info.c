@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,30 +10,112 @@
 #include "runtime/check.h"
 #include "runtime/text.h"
 
+struct info_entry {
+    const char *key; /* first, so that a key's address can stand for an entry */
+    char *value;
+    int place;
+    char key_text[];
+};
+
+/* A deletion leaves a hole. To find the nth key among holes, the places also form a Fenwick tree:
+ * numbered from 1, place p counts the entries in the `p & -p` places that end with it. */
+struct info_place {
+    struct info_entry *entry; /* NULL in a hole */
+    int entries;
+};
+
+static int lowest_bit(int place)
+{
+    return place & -place;
+}
+
+static void place_last(struct info *info, struct info_entry *entry)
+{
+    int place = entry->place = ++info->length, entries = 1;
+    for (int below = place - 1; below > place - lowest_bit(place); below -= lowest_bit(below))
+        entries += info->places[below].entries;
+    info->places[place] = (struct info_place){entry, entries};
+}
+
+static void close_holes(struct info *info)
+{
+    int length = info->length;
+    info->length = 0;
+    for (int place = 1; place <= length; place++)
+        if (info->places[place].entry)
+            place_last(info, info->places[place].entry);
+}
+
+static void leave_hole(struct info *info, int place)
+{
+    info->places[place].entry = NULL;
+    for (; place <= info->length; place += lowest_bit(place))
+        info->places[place].entries--;
+    if (--info->count < info->length / 2)
+        close_holes(info);
+}
+
+static const struct info_entry *nth_entry(const struct info *info, int n)
+{
+    int passed = 0;
+    for (int span = info->room / 2; span; span /= 2) {
+        if (passed + span <= info->length && info->places[passed + span].entries <= n) {
+            passed += span;
+            n -= info->places[passed].entries;
+        }
+    }
+    return info->places[passed + 1].entry;
+}
+
+static int make_room(struct info *info)
+{
+    enum { FEWEST_PLACES = 8, MOST_PLACES = 1 << 30 };
+    if (info->length + 1 < info->room)
+        return MPI_SUCCESS;
+    size_t room = size_max(2 * (size_t)info->room, FEWEST_PLACES);
+    struct info_place *places =
+        room <= MOST_PLACES ? realloc(info->places, room * sizeof *places) : NULL;
+    if (!places)
+        return error_no_memory(room * sizeof *places);
+    info->places = places;
+    info->room = (int)room;
+    return MPI_SUCCESS;
+}
+
+static int compare_keys(const void *first, const void *second)
+{
+    return strcmp(*(const char *const *)first, *(const char *const *)second);
+}
+
 static struct info_entry *find_entry(const struct info *info, const char *key)
 {
-    for (int i = 0; info && i < info->count; i++)
-        if (strcmp(info->entries[i].key, key) == 0)
-            return &info->entries[i];
-    return NULL;
+    struct info_entry **found = info ? tfind(&key, &info->by_key, compare_keys) : NULL;
+    return found ? *found : NULL;
+}
+
+static void free_entry(void *entry)
+{
+    free(((struct info_entry *)entry)->value);
+    free(entry);
 }
 
 static int append_entry(struct info *info, const char *key, const char *value)
 {
-    size_t bytes = ((size_t)info->count + 1) * sizeof *info->entries;
-    struct info_entry *entries = realloc(info->entries, bytes);
-    if (!entries)
-        return error_no_memory(bytes);
-    info->entries = entries;
-
-    struct info_entry entry = {0};
-    int error;
-    if ((error = text_store(key, SIZE_MAX, &entry.key)) ||
-        (error = text_store(value, SIZE_MAX, &entry.value))) {
-        free(entry.key);
+    int error = make_room(info);
+    if (error)
         return error;
+    size_t key_bytes = strlen(key) + 1;
+    struct info_entry *entry = malloc(sizeof *entry + key_bytes);
+    if (!entry)
+        return error_no_memory(sizeof *entry + key_bytes);
+    entry->key = memcpy(entry->key_text, key, key_bytes);
+    entry->value = strdup(value);
+    if (!entry->value || !tsearch(entry, &info->by_key, compare_keys)) {
+        free_entry(entry);
+        return error_no_memory(strlen(value) + 1);
     }
-    entries[info->count++] = entry;
+    place_last(info, entry);
+    info->count++;
     return MPI_SUCCESS;
 }
 
@@ -46,13 +129,10 @@ int info_new(const struct info *from, struct info **info)
 
 void info_clear(struct info *info)
 {
-    for (int i = 0; i < info->count; i++) {
-        free(info->entries[i].key);
-        free(info->entries[i].value);
-    }
-    free(info->entries);
-    info->entries = NULL;
-    info->count = 0;
+    tdestroy(info->by_key, free_entry);
+    free(info->places);
+    info->by_key = info->places = NULL;
+    info->count = info->length = info->room = 0;
 }
 
 void info_free(struct info *info)
@@ -113,8 +193,11 @@ int info_set_number(struct info *info, const char *key, int64_t value)
 int info_update(struct info *info, const struct info *from)
 {
     int error = MPI_SUCCESS;
-    for (int i = 0; from && i < from->count && !error; i++)
-        error = info_set(info, from->entries[i].key, from->entries[i].value);
+    for (int place = 1; from && place <= from->length && !error; place++) {
+        const struct info_entry *entry = from->places[place].entry;
+        if (entry)
+            error = info_set(info, entry->key, entry->value);
+    }
     return error;
 }
 
@@ -124,6 +207,18 @@ int info_deliver(int error, struct info *info, struct info **result)
         info_free(info);
     else
         *result = info;
+    return error;
+}
+
+int info_copy_argument(MPI_Info handle, struct info **copy)
+{
+    *copy = NULL;
+    threadsafe_enter();
+    const struct info *info = object_find(KIND_INFO, (intptr_t)handle);
+    int error = check_handle(info, KIND_INFO, (intptr_t)handle, "info");
+    if (!error)
+        error = info_new(info, copy);
+    threadsafe_leave();
     return error;
 }
 
@@ -187,10 +282,9 @@ int kith_info_delete(struct info *info, const char *key)
     struct info_entry *entry = find_entry(info, key);
     if (!entry)
         return error_raise(MPI_ERR_INFO_NOKEY, "info has no key \"%s\"", key);
-    free(entry->key);
-    free(entry->value);
-    info->count--;
-    memmove(entry, entry + 1, (size_t)(info->entries + info->count - entry) * sizeof *entry);
+    tdelete(entry, &info->by_key, compare_keys);
+    leave_hole(info, entry->place);
+    free_entry(entry);
     return MPI_SUCCESS;
 }
 
@@ -245,6 +339,6 @@ int kith_info_get_nthkey(struct info *info, int n, char *key)
 {
     if (n < 0 || n >= info->count)
         return error_raise(MPI_ERR_ARG, "n is %d, but info has %d keys", n, info->count);
-    text_copy(info->entries[n].key, MPI_MAX_INFO_KEY + 1, key);
+    text_copy(nth_entry(info, n)->key, MPI_MAX_INFO_KEY + 1, key);
     return MPI_SUCCESS;
 }

@@ -1,18 +1,21 @@
 /* Info objects, for the parts that read hints or report them. They work whether or not MPI is
- * running. Wherever an info is only read, NULL stands for an empty one. */
+ * running. Wherever an info is only read, NULL stands for an empty one.
+ *
+ * Any thread may change an info that the user has a handle of, so such a one is touched only under
+ * the threadsafe lock. Calls that take hints work on a copy. A step on one key takes logarithmic
+ * time. */
 #ifndef KITH_INFO_H
 #define KITH_INFO_H
 
 #include "runtime/object.h"
 
-struct info_entry {
-    char *key, *value;
-};
-
 struct info {
     struct object object;
-    int count;
-    struct info_entry *entries; /* in the order in which their keys were first set */
+    int count;  /* of its keys */
+    int length; /* of `places` */
+    int room;
+    struct info_place *places; /* in the order in which their keys were first set */
+    void *by_key;              /* a tsearch tree */
 };
 
 /* A new object with the entries of `from`; info_new(NULL, &info) makes an empty one. */
@@ -41,7 +44,16 @@ int info_update(struct info *info, const struct info *from);
  * `error`. */
 int info_deliver(int error, struct info *info, struct info **result);
 
-/* Looks up an argument that may be MPI_INFO_NULL, for calls that check their own arguments. */
+/* Gives the caller a copy of the user's info, to free; or NULL, also after a failure. */
+int info_copy_argument(MPI_Info handle, struct info **copy);
+
+/* The same for one that may be MPI_INFO_NULL. */
+static inline int info_copy_hints(MPI_Info handle, struct info **copy)
+{
+    *copy = NULL;
+    return handle == MPI_INFO_NULL ? MPI_SUCCESS : info_copy_argument(handle, copy);
+}
+
 int info_find_hints(MPI_Info handle, struct info **info);
 
 #endif

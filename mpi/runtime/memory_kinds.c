@@ -13,9 +13,18 @@ enum { FIRST_GPU_KIND = 5, SUPPORTED_KINDS = sizeof supported / sizeof *supporte
 #define HOST_KINDS "mpi,system"
 #define ALL_KINDS HOST_KINDS ",cuda"
 
+/* Until the job starts, asking reads the settings, which MPI_T may write. */
+static bool ask(bool (*question)(void))
+{
+    threadsafe_enter();
+    bool answer = question();
+    threadsafe_leave();
+    return answer;
+}
+
 const char *memory_kinds(void)
 {
-    return gpu_is_expected() ? ALL_KINDS : HOST_KINDS;
+    return ask(gpu_is_expected) ? ALL_KINDS : HOST_KINDS;
 }
 
 /* Takes the first item off a list. Returns its place in `supported`, or -1. */
@@ -24,7 +33,8 @@ static int take_kind(char **list, const char **item)
     *item = strsep(list, ",");
     for (int kind = 0; kind < SUPPORTED_KINDS; kind++)
         if (text_is(*item, supported[kind]))
-            return kind < FIRST_GPU_KIND || gpu_is_expected() || gpu_is_supported() ? kind : -1;
+            return kind < FIRST_GPU_KIND || ask(gpu_is_expected) || ask(gpu_is_supported) ? kind
+                                                                                          : -1;
     return -1;
 }
 

@@ -1,14 +1,10 @@
 /* The tool interface's start and end, and its categories. */
 #include "runtime/tool.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-
 #include "calls/tool.h"
 #include "runtime/lifetime.h"
 #include "runtime/text.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int users;
 
 bool tool_ready(void)
@@ -18,24 +14,18 @@ bool tool_ready(void)
 
 bool tool_enter(void)
 {
-    pthread_mutex_lock(&lock);
+    threadsafe_enter();
     if (tool_ready())
         return true;
-    pthread_mutex_unlock(&lock);
+    threadsafe_leave();
     return false;
-}
-
-int tool_leave(int code)
-{
-    pthread_mutex_unlock(&lock);
-    return code;
 }
 
 int kith_t_init_thread(int required, int *provided)
 {
     if (!provided || !thread_level_name(required))
         return MPI_T_ERR_INVALID;
-    pthread_mutex_lock(&lock);
+    threadsafe_enter();
     if (!users && !cvars_load())
         return tool_leave(MPI_T_ERR_CANNOT_INIT);
     users++;
@@ -43,13 +33,21 @@ int kith_t_init_thread(int required, int *provided)
     return tool_leave(MPI_SUCCESS);
 }
 
+static void free_all(enum kind kind)
+{
+    for (uint32_t index = 0; index < object_pools[kind].used; index++)
+        if (object_at(kind, index)->handle)
+            object_free(kind, object_at(kind, index));
+}
+
 int kith_t_finalize(void)
 {
     if (!tool_enter())
         return MPI_T_ERR_NOT_INITIALIZED;
     if (--users == 0) {
-        cvars_finish();
-        pvars_finish();
+        free_all(KIND_CVAR_HANDLE);
+        free_all(KIND_PVAR_HANDLE);
+        free_all(KIND_PVAR_SESSION);
     }
     return tool_leave(MPI_SUCCESS);
 }
@@ -81,35 +79,6 @@ int tool_find_name(const char *name, int count, const char *(*name_at)(int index
         if (text_is(name, name_at(i)))
             return tool_give_count(i, index);
     return MPI_T_ERR_INVALID_NAME;
-}
-
-void *tool_list_add(struct tool_link **list, size_t size)
-{
-    struct tool_link *link = calloc(1, size);
-    if (link) {
-        link->next = *list;
-        *list = link;
-    }
-    return link;
-}
-
-bool tool_list_has(const struct tool_link *list, const void *handle)
-{
-    while (list && list != handle)
-        list = list->next;
-    return list != NULL;
-}
-
-bool tool_list_remove(struct tool_link **list, const void *handle)
-{
-    while (*list && *list != handle)
-        list = &(*list)->next;
-    struct tool_link *link = *list;
-    if (!link)
-        return false;
-    *list = link->next;
-    free(link);
-    return true;
 }
 
 /* One holds all the control variables, and the other all the performance variables. */

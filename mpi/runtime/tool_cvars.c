@@ -6,20 +6,18 @@
 #include <stdlib.h>
 
 #include "calls/tool.h"
-#include "runtime/engine.h"
-#include "runtime/job.h"
 #include "runtime/settings.h"
 #include "runtime/text.h"
 #include "runtime/tool.h"
 
 enum { TEXT_ROOM = PATH_MAX };
 
-struct MPI_ABI_T_cvar_handle {
-    struct tool_link link;
+struct cvar_handle {
+    struct object object;
     const struct setting *setting;
 };
 
-static struct tool_link *handles;
+static bool frozen;
 
 int cvars_count(void)
 {
@@ -27,12 +25,6 @@ int cvars_count(void)
     while (settings_table[count].name)
         count++;
     return count;
-}
-
-void cvars_finish(void)
-{
-    while (handles)
-        tool_list_remove(&handles, handles);
 }
 
 static bool load_or_complain(void)
@@ -46,9 +38,15 @@ static bool load_or_complain(void)
 
 bool cvars_load(void)
 {
-    engine_enter();
-    bool loaded = job.size || load_or_complain();
-    engine_leave();
+    return frozen || load_or_complain();
+}
+
+bool cvars_freeze(struct reason *why)
+{
+    threadsafe_enter();
+    frozen = true;
+    bool loaded = settings_load(why);
+    threadsafe_leave();
     return loaded;
 }
 
@@ -97,11 +95,11 @@ int kith_t_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle
         return MPI_T_ERR_INVALID;
     if (!tool_enter())
         return MPI_T_ERR_NOT_INITIALIZED;
-    MPI_T_cvar_handle made = tool_list_add(&handles, sizeof *made);
+    struct cvar_handle *made = object_new(KIND_CVAR_HANDLE, sizeof *made);
     if (!made)
         return tool_leave(MPI_T_ERR_MEMORY);
     made->setting = &settings_table[cvar_index];
-    *handle = made;
+    *handle = (MPI_T_cvar_handle)made->object.handle;
     *count = made->setting->kind == SETTING_IS_NUMBER ? 1 : TEXT_ROOM;
     return tool_leave(MPI_SUCCESS);
 }
@@ -110,8 +108,10 @@ int kith_t_cvar_handle_free(MPI_T_cvar_handle *handle)
 {
     if (!tool_enter())
         return MPI_T_ERR_NOT_INITIALIZED;
-    if (!handle || !tool_list_remove(&handles, *handle))
+    struct object *found = handle ? object_find(KIND_CVAR_HANDLE, (intptr_t)*handle) : NULL;
+    if (!found)
         return tool_leave(MPI_T_ERR_INVALID_HANDLE);
+    object_free(KIND_CVAR_HANDLE, found);
     *handle = MPI_T_CVAR_HANDLE_NULL;
     return tool_leave(MPI_SUCCESS);
 }
@@ -156,7 +156,7 @@ static int write_text(const char *name, const char *text)
 
 static int write_setting(const struct setting *setting, const void *buffer)
 {
-    if (job.size)
+    if (frozen)
         return MPI_T_ERR_CVAR_SET_NEVER;
     if (setting->kind != SETTING_IS_NUMBER)
         return write_text(setting->name, buffer);
@@ -167,36 +167,34 @@ static int write_setting(const struct setting *setting, const void *buffer)
     return write_text(setting->name, text);
 }
 
-/* Takes both locks, if it succeeds. */
-static int begin_access(MPI_T_cvar_handle handle, const void *buffer)
+/* Takes the lock, if it succeeds. */
+static int begin_access(MPI_T_cvar_handle handle, const void *buffer,
+                        const struct setting **setting)
 {
     if (!tool_enter())
         return MPI_T_ERR_NOT_INITIALIZED;
-    if (!tool_list_has(handles, handle))
+    const struct cvar_handle *found = object_find(KIND_CVAR_HANDLE, (intptr_t)handle);
+    if (!found)
         return tool_leave(MPI_T_ERR_INVALID_HANDLE);
     if (!buffer)
         return tool_leave(MPI_T_ERR_INVALID);
-    engine_enter();
+    *setting = found->setting;
     return MPI_SUCCESS;
-}
-
-static int end_access(int code)
-{
-    engine_leave();
-    return tool_leave(code);
 }
 
 int kith_t_cvar_read(MPI_T_cvar_handle handle, void *buf)
 {
-    int error = begin_access(handle, buf);
+    const struct setting *setting;
+    int error = begin_access(handle, buf, &setting);
     if (error)
         return error;
-    read_setting(handle->setting, buf);
-    return end_access(MPI_SUCCESS);
+    read_setting(setting, buf);
+    return tool_leave(MPI_SUCCESS);
 }
 
 int kith_t_cvar_write(MPI_T_cvar_handle handle, const void *buf)
 {
-    int error = begin_access(handle, buf);
-    return error ? error : end_access(write_setting(handle->setting, buf));
+    const struct setting *setting;
+    int error = begin_access(handle, buf, &setting);
+    return error ? error : tool_leave(write_setting(setting, buf));
 }

@@ -34,20 +34,23 @@ static const struct pvar {
 };
 enum { PVARS = sizeof pvars / sizeof *pvars };
 
-struct MPI_ABI_T_pvar_session {
-    struct tool_link link;
-    struct tool_link *handles;
+struct pvar_session {
+    struct object object;
+    struct pvar_handle *handles;
 };
 
-struct MPI_ABI_T_pvar_handle {
-    struct tool_link link;
+struct pvar_handle {
+    struct object object;
+    struct pvar_session *session;
+    struct pvar_handle *next, **link; /* in the session's list: what leads here */
     const struct pvar *pvar;
     bool started;
     unsigned long long value; /* as of the last update */
     unsigned long long total; /* the rank's, at that time */
 };
 
-static struct tool_link *sessions;
+static bool frozen;
+static struct traffic last_traffic[PVARS];
 
 int pvars_count(void)
 {
@@ -136,39 +139,45 @@ int kith_t_pvar_session_create(MPI_T_pvar_session *session)
         return MPI_T_ERR_NOT_INITIALIZED;
     if (!session)
         return tool_leave(MPI_T_ERR_INVALID);
-    *session = tool_list_add(&sessions, sizeof **session);
-    return tool_leave(*session ? MPI_SUCCESS : MPI_T_ERR_MEMORY);
+    struct pvar_session *made = object_new(KIND_PVAR_SESSION, sizeof *made);
+    if (!made)
+        return tool_leave(MPI_T_ERR_MEMORY);
+    *session = (MPI_T_pvar_session)made->object.handle;
+    return tool_leave(MPI_SUCCESS);
 }
 
 /* Takes the lock, if it succeeds. */
-static int enter_session(MPI_T_pvar_session session)
+static int enter_session(MPI_T_pvar_session handle, struct pvar_session **session)
 {
     if (!tool_enter())
         return MPI_T_ERR_NOT_INITIALIZED;
-    return tool_list_has(sessions, session) ? MPI_SUCCESS : tool_leave(MPI_T_ERR_INVALID_SESSION);
+    *session = object_find(KIND_PVAR_SESSION, (intptr_t)handle);
+    return *session ? MPI_SUCCESS : tool_leave(MPI_T_ERR_INVALID_SESSION);
 }
 
-static void free_session(MPI_T_pvar_session session)
+static struct pvar_handle *find_handle(const struct pvar_session *session, MPI_T_pvar_handle handle)
 {
-    while (session->handles)
-        tool_list_remove(&session->handles, session->handles);
-    tool_list_remove(&sessions, session);
+    struct pvar_handle *found = object_find(KIND_PVAR_HANDLE, (intptr_t)handle);
+    return found && found->session == session ? found : NULL;
 }
 
-void pvars_finish(void)
+static void free_handle(struct pvar_handle *handle)
 {
-    while (sessions)
-        free_session((MPI_T_pvar_session)sessions);
+    *handle->link = handle->next;
+    if (handle->next)
+        handle->next->link = handle->link;
+    object_free(KIND_PVAR_HANDLE, &handle->object);
 }
 
 int kith_t_pvar_session_free(MPI_T_pvar_session *session)
 {
-    if (!session)
-        return tool_ready() ? MPI_T_ERR_INVALID_SESSION : MPI_T_ERR_NOT_INITIALIZED;
-    int error = enter_session(*session);
+    struct pvar_session *found;
+    int error = enter_session(session ? *session : MPI_T_PVAR_SESSION_NULL, &found);
     if (error)
         return error;
-    free_session(*session);
+    while (found->handles)
+        free_handle(found->handles);
+    object_free(KIND_PVAR_SESSION, &found->object);
     *session = MPI_T_PVAR_SESSION_NULL;
     return tool_leave(MPI_SUCCESS);
 }
@@ -177,46 +186,61 @@ int kith_t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *o
                              MPI_T_pvar_handle *handle, int *count)
 {
     (void)obj_handle;
+    struct pvar_session *owner;
     int error;
-    if ((error = tool_check_index(pvar_index, PVARS)) || (error = enter_session(session)))
+    if ((error = tool_check_index(pvar_index, PVARS)) || (error = enter_session(session, &owner)))
         return error;
     if (!handle || !count)
         return tool_leave(MPI_T_ERR_INVALID);
-    MPI_T_pvar_handle made = tool_list_add(&session->handles, sizeof *made);
+    struct pvar_handle *made = object_new(KIND_PVAR_HANDLE, sizeof *made);
     if (!made)
         return tool_leave(MPI_T_ERR_MEMORY);
+    made->session = owner;
     made->pvar = &pvars[pvar_index];
-    *handle = made;
+    made->link = &owner->handles;
+    if ((made->next = owner->handles))
+        made->next->link = &made->next;
+    owner->handles = made;
+    *handle = (MPI_T_pvar_handle)made->object.handle;
     *count = 1;
     return tool_leave(MPI_SUCCESS);
 }
 
 int kith_t_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
 {
-    int error = enter_session(session);
+    struct pvar_session *owner;
+    int error = enter_session(session, &owner);
     if (error)
         return error;
-    if (!handle || !tool_list_remove(&session->handles, *handle))
+    struct pvar_handle *found = handle ? find_handle(owner, *handle) : NULL;
+    if (!found)
         return tool_leave(MPI_T_ERR_INVALID_HANDLE);
+    free_handle(found);
     *handle = MPI_T_PVAR_HANDLE_NULL;
     return tool_leave(MPI_SUCCESS);
 }
 
 static int current_phase(void)
 {
-    engine_enter();
-    int phase = engine.running ? PHASE_RUNNING : job.size ? PHASE_FINALIZED : PHASE_NOT_STARTED;
-    engine_leave();
-    return phase;
+    return engine.running ? PHASE_RUNNING : job.size ? PHASE_FINALIZED : PHASE_NOT_STARTED;
 }
 
-static void update(MPI_T_pvar_handle handle)
+void pvars_freeze(void)
 {
-    engine_enter();
-    struct traffic traffic = route_traffic(handle->pvar->route);
-    engine_leave();
-    unsigned long long total = handle->pvar->measure == BYTES ? traffic.bytes : traffic.messages;
-    if (handle->started)
+    threadsafe_enter();
+    for (int index = 0; index < PVARS; index++)
+        last_traffic[index] = route_traffic(pvars[index].route);
+    frozen = true;
+    threadsafe_leave();
+}
+
+static void update(struct pvar_handle *handle)
+{
+    const struct pvar *pvar = handle->pvar;
+    struct traffic traffic = frozen ? last_traffic[pvar - pvars] : route_traffic(pvar->route);
+    unsigned long long total = pvar->measure == BYTES ? traffic.bytes : traffic.messages;
+    /* A route's total falls when a pair moves on to another, as from shm to shm+cma. */
+    if (handle->started && total > handle->total)
         handle->value += total - handle->total;
     handle->total = total;
 }
@@ -234,7 +258,7 @@ static int act_on_phase(enum action action, void *buffer)
     return MPI_SUCCESS;
 }
 
-static int act_on(MPI_T_pvar_handle handle, enum action action, void *buffer)
+static int act_on(struct pvar_handle *handle, enum action action, void *buffer)
 {
     if (handle->pvar->measure == PHASE)
         return act_on_phase(action, buffer);
@@ -254,18 +278,20 @@ static int act_on(MPI_T_pvar_handle handle, enum action action, void *buffer)
 static int act(MPI_T_pvar_session session, MPI_T_pvar_handle handle, enum action action,
                void *buffer)
 {
-    int error = enter_session(session);
+    struct pvar_session *owner;
+    int error = enter_session(session, &owner);
     if (error)
         return error;
     bool takes_buffer = action == READ || action == WRITE || action == READ_AND_RESET;
     if (handle == MPI_T_PVAR_ALL_HANDLES && !takes_buffer) {
-        for (struct tool_link *each = session->handles; each; each = each->next)
-            act_on((MPI_T_pvar_handle)each, action, NULL);
+        for (struct pvar_handle *each = owner->handles; each; each = each->next)
+            act_on(each, action, NULL);
         return tool_leave(MPI_SUCCESS);
     }
-    if (!tool_list_has(session->handles, handle))
+    struct pvar_handle *found = find_handle(owner, handle);
+    if (!found)
         return tool_leave(MPI_T_ERR_INVALID_HANDLE);
-    return tool_leave(takes_buffer && !buffer ? MPI_T_ERR_INVALID : act_on(handle, action, buffer));
+    return tool_leave(takes_buffer && !buffer ? MPI_T_ERR_INVALID : act_on(found, action, buffer));
 }
 
 int kith_t_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle)

@@ -27,6 +27,10 @@ class Entry:
     def is_persistent_collective(self) -> bool:
         return HINTS in self.form_parameters
 
+    @property
+    def is_threadsafe(self) -> bool:
+        return "threadsafe" in self.procedure.flags
+
     def prototype(self, prefix: str = "") -> str:
         declared = ", ".join(public_declaration(each, self.large) for each in self.parameters)
         return f"{self.procedure.result} {prefix}{self.name}({declared or 'void'})"
@@ -41,6 +45,7 @@ class Body:
     value_checks: list[str] = field(default_factory=list)
     loads: list[str] = field(default_factory=list)
     stores: list[str] = field(default_factory=list)
+    releases: list[str] = field(default_factory=list)  # after a failure too
 
 
 def entries_of(procedure: Procedure) -> list[Entry]:
@@ -89,6 +94,16 @@ def function_prototype(procedure: Procedure) -> str:
     return f"{procedure.result} {procedure.function}({', '.join(declared) or 'void'});"
 
 
+def pass_copy_of_info(parameter: Parameter, body: Body) -> str:
+    """Any thread may change the user's own while the call reads it."""
+    name, variable = parameter.name, f"{parameter.name}_object"
+    function = "info_copy_hints" if parameter.type == "HINTS" else "info_copy_argument"
+    body.locals.append(f"struct info *{variable} = NULL;")
+    body.handle_checks.append(f"{function}({name}, &{variable})")
+    body.releases.append(f"if ({variable}) info_free({variable});")
+    return variable
+
+
 def pass_handle(parameter: Parameter, handle: Handle, body: Body) -> str:
     name, variable = parameter.name, f"{parameter.name}_object"
     given = f"(intptr_t){parameter.stars}{name}"
@@ -96,8 +111,6 @@ def pass_handle(parameter: Parameter, handle: Handle, body: Body) -> str:
     lookup = f"object_find({handle.kind}, {given})"
     if not parameter.stars:
         body.locals.append(f"struct {handle.struct} *{variable} = {lookup};")
-        if parameter.type == "HINTS":
-            valid = f"{name} == MPI_INFO_NULL ? MPI_SUCCESS : {valid}"
         if parameter.checked:
             body.handle_checks.append(valid)
         return variable
@@ -165,7 +178,9 @@ def build_body(entry: Entry) -> tuple[Body, list[str]]:
     """Returns the statements around the call, and the call's arguments."""
     body, arguments = Body(), []
     for index, parameter in enumerate(entry.parameters):
-        if handle := HANDLE_KINDS.get(parameter.type):
+        if parameter.type in ("INFO", "HINTS") and not parameter.stars and not entry.is_threadsafe:
+            arguments.append(pass_copy_of_info(parameter, body))
+        elif handle := HANDLE_KINDS.get(parameter.type):
             arguments.append(pass_handle(parameter, handle, body))
         elif parameter.type in WIDTHS:
             arguments.append(pass_width(parameter, entry.large, body))
@@ -201,16 +216,34 @@ def clearings(entry: Entry) -> list[str]:
     ]
 
 
+def enclosure(entry: Entry) -> tuple[list[str], list[str]]:
+    """Returns what an entry point does first, and what it does last with `error` set."""
+    if entry.is_threadsafe:
+        locked = entry.procedure.flags["threadsafe"] == "locked"
+        dispatch = f'if (error) error = error_dispatch_outside(error, "{entry.name}");'
+        if locked:
+            return ["threadsafe_enter();"], ["threadsafe_leave();", dispatch]
+        return [], [dispatch]
+    kind, scope = error_scope(entry)
+    return [f'engine_begin_call("{entry.name}");'], [
+        "if (unlikely(error)) {",
+        *clearings(entry),
+        f'    error = error_dispatch({kind}, {scope}, error, "{entry.name}");',
+        "}",
+        "engine_end_call();",
+    ]
+
+
 def checked_statements(entry: Entry) -> list[str]:
     body, arguments = build_body(entry)
     checks = body.handle_checks + body.value_checks
-    # No handle is valid while MPI is not running, so a handle's check covers that case too.
+    # While MPI is not running, every handle but an info or an error handler fails its check.
     takes_handle = any("check_handle" in check for check in checks)
     if not takes_handle and "anytime" not in entry.procedure.flags:
         checks.insert(0, "check_running()")
-    kind, scope = error_scope(entry)
+    first, last = enclosure(entry)
     return [
-        f'engine_begin_call("{entry.name}");',
+        *first,
         "int error;",
         *body.locals,
         *(f"if ((error = {check})) goto failed;" for check in checks),
@@ -218,11 +251,8 @@ def checked_statements(entry: Entry) -> list[str]:
         f"if ((error = {entry.procedure.function}({', '.join(arguments)}))) goto failed;",
         *body.stores,
         "failed:",
-        "if (unlikely(error)) {",
-        *clearings(entry),
-        f'    error = error_dispatch({kind}, {scope}, error, "{entry.name}");',
-        "}",
-        "engine_end_call();",
+        *body.releases,
+        *last,
         "return error;",
     ]
 

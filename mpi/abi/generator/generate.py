@@ -33,7 +33,8 @@ def calls_header(subject: str, procedures: list[Procedure]) -> str:
 
 
 def entries_source(includes: list[str], definitions: list[str]) -> str:
-    lines = [f'#include "{name}"' for name in ("mpi.h", "runtime/check.h", *includes)]
+    names = ("mpi.h", "runtime/check.h", "runtime/info.h", *includes)
+    lines = [f'#include "{name}"' for name in names]
     return "\n".join([*lines, "", *definitions])
 
 

@@ -7,7 +7,17 @@ from pathlib import Path
 from kinds import KINDS, WIDTHS
 
 ABIS = ("standard", "mpich", "openmpi")
-FLAGS = {"anytime", "bare", "collective", "tell_large", "calls", "errors", "only", "mpi1"}
+FLAGS = {
+    "anytime",
+    "threadsafe",
+    "bare",
+    "collective",
+    "tell_large",
+    "calls",
+    "errors",
+    "only",
+    "mpi1",
+}
 PROCEDURE = re.compile(r"(?:(\w+) )?(\w+)\((.*)\)(.*)")
 PARAMETER = re.compile(r"(INOUT )?([\w ]+?) (\**)(\w+)((?:\[\d*\])*)(\??)")
 

@@ -65,12 +65,12 @@ static void errhandler_in_cxx(errhandler_function *function, enum kind kind, int
 
 void MPII_Errhandler_set_cxx(MPI_Errhandler handle, errhandler_caller *caller)
 {
-    engine_enter();
+    threadsafe_enter();
     struct errhandler *errhandler = object_find(KIND_ERRHANDLER, handle);
     call_errhandler = caller;
     if (errhandler)
         errhandler->proxy = errhandler_in_cxx;
-    engine_leave();
+    threadsafe_leave();
 }
 
 static int copy_in_cxx(const struct attribute_call *call, void **copy, int *wanted)

@@ -89,7 +89,8 @@ __attribute__((constructor(102))) static void predefine_throwing_handler(void)
 {
     static struct errhandler throws = {.kind = KINDS, .function = throw_in_cxx};
     give_handle(&throws, &ompi_mpi_errors_throw_exceptions.handler, THROWING_VALUE);
-    throws.object.references = INT32_MAX; /* programs free predefined handlers unevenly */
+    /* Programs free predefined handlers unevenly. */
+    throws.object.references = throws.user_references = INT32_MAX;
 }
 
 /* The bindings have one caller for each kind, and store it in every handler of that kind. */
@@ -97,11 +98,11 @@ static void errhandler_in_cxx(errhandler_function *function, enum kind kind, int
                               int *code)
 {
     errhandler_caller *caller = NULL;
-    engine_enter();
+    threadsafe_enter();
     for (int i = 0; i < MOST_MADE && !caller; i++)
         if (made_for[i] == kind)
             caller = made[i].caller;
-    engine_leave();
+    threadsafe_leave();
     if (caller)
         caller(&handle, code, error_latest(*code), function);
 }
@@ -124,14 +125,14 @@ MPI_Errhandler ompi_errhandler_create(int sort, errhandler_function *user, int l
     (void)language;
     enum kind kind = sort == SORT_COMM ? KIND_COMM : sort == SORT_WIN ? KIND_WIN : KIND_FILE;
     struct errhandler *errhandler;
-    engine_enter();
+    threadsafe_enter();
     int place = free_place(kind);
     if (!user || errhandler_create(kind, user, &errhandler))
         error_fatal("Create_errhandler has no %s", user ? "memory" : "function");
     errhandler->proxy = errhandler_in_cxx;
     made_for[place] = kind;
     give_handle(errhandler, &made[place], FIRST_MADE_VALUE + place);
-    engine_leave();
+    threadsafe_leave();
     return &made[place];
 }
 
