@@ -8,6 +8,7 @@
 #include "p2p/protocol.h"
 #include "p2p/ticket.h"
 #include "runtime/error.h"
+#include "runtime/job.h"
 
 struct control {
     struct control *next;
@@ -22,8 +23,8 @@ static struct channel *busy_channels;
 struct channel *channel_new(struct peer *peer)
 {
     struct channel *channel = allocate_or_abort(sizeof *channel);
-    *channel = (struct channel){.credit = channel_window, .peer = peer, .next = channels};
-    channel_add_foreign_credit(channel);
+    *channel = (struct channel){.peer = peer, .next = channels};
+    channel_set_windows(channel);
     channels = peer->channel = channel;
     return channel;
 }
@@ -37,10 +38,22 @@ void channel_take_link(struct channel *channel, const struct carrier *carrier, s
     link->owner = channel;
 }
 
-void channel_add_foreign_credit(struct channel *channel)
+/* The ranks of a larger job share what the receiver has for those of its own. */
+static int64_t window_between(const struct card *sender, const struct card *receiver)
 {
-    if (peer_is_foreign(channel->peer))
-        channel->credit += channel->peer->card.window / 4;
+    int64_t window = receiver->window;
+    return sender->job_size > receiver->job_size ? window * receiver->job_size / sender->job_size
+                                                 : window;
+}
+
+/* Until a foreign peer has been described, all that it gets is the few words at a port. */
+void channel_set_windows(struct channel *channel)
+{
+    const struct card *mine = &job.peers[job.rank]->card, *theirs = &channel->peer->card;
+    int64_t window = theirs->job_size ? window_between(mine, theirs) : LARGEST_WINDOW;
+    channel->credit += window - channel->window;
+    channel->window = window;
+    channel->repay_at = theirs->job_size ? window_between(theirs, mine) / 4 : 0;
 }
 
 void channel_set_busy(struct channel *channel)

@@ -28,8 +28,8 @@ enum { CMA_UNTRIED = 0, CMA_PROVED = -1, CMA_NOT_ALLOWED = -2 };
 
 struct channel {
     struct shm_link *shm; /* `link`, if that is through shared memory */
-    size_t credit;        /* that this rank may still spend on eager messages */
-    size_t owed;          /* credit to give back */
+    int64_t credit;       /* that this rank may still spend on eager messages; offers overdraw it */
+    int64_t owed, repay_at; /* credit to give back, once it has reached `repay_at` */
     struct traffic sent;
     uint32_t eager_sent, eager_heard;      /* the latest ordinals, by which a message is recalled */
     struct envelope last_sent, last_heard; /* of those two */
@@ -48,6 +48,7 @@ struct channel {
     struct arrival *buffering;
     int polls_waited; /* for a receive: see incoming_is_early */
 
+    int64_t window; /* the credit when nothing is under way */
     struct link *link;
     struct peer *peer;
     enum route route;              /* ROUTE_SHM stands for ROUTE_CMA too */
@@ -64,16 +65,16 @@ struct channel {
 /* Every channel, newest first. */
 extern struct channel *channels;
 
-/* The credit that each channel starts with. */
+/* The credit that this rank gives to each rank of its job. */
 extern size_t channel_window;
 
 /* It has no link yet. */
 struct channel *channel_new(struct peer *peer);
 void channel_take_link(struct channel *channel, const struct carrier *carrier, struct link *link);
 
-/* A receiver gives credit back once it owes a quarter of its own window, which in another job may
- * be more than all of this rank's. */
-void channel_add_foreign_credit(struct channel *channel);
+/* Sets the credit in both directions from the two cards, so both ends agree whatever their
+ * settings. Runs again once a foreign peer's whole card is known. */
+void channel_set_windows(struct channel *channel);
 
 static inline struct channel *channel_of(struct peer *peer)
 {

@@ -233,20 +233,14 @@ char *incoming_rest(void *owner, void *raw_head, size_t bytes)
     return receive->data.base + receive->moved;
 }
 
-/* The unmatched message that a REVOKE, RECALL or DOUBT means, or NULL. */
-static struct arrival *find_regretted(const struct channel *channel, const struct packet_head *head,
+/* The message that a REVOKE, RECALL or DOUBT means, unless a receive has taken it. */
+static struct arrival *find_regretted(struct channel *channel, const struct packet_head *head,
                                       uint64_t ticket)
 {
-    for (struct match_message *each = match_find_message(head->envelope); each;
-         each = match_next_message(each)) {
-        struct arrival *arrival = (struct arrival *)each;
-        bool meant = head->kind != PACKET_RECALL
-                         ? arrival->offer.ticket == ticket
-                         : !arrival->offer.ticket && arrival->ordinal == head->eager_bytes;
-        if (meant && arrival->channel == channel)
-            return arrival;
-    }
-    return NULL;
+    struct arrival *arrival =
+        arrival_named(channel, head->kind == PACKET_RECALL ? 0 : ticket, head->eager_bytes);
+    return arrival && envelope_accepts(&head->envelope, &arrival->match.links[0].key) ? arrival
+                                                                                      : NULL;
 }
 
 static void on_regret(struct channel *channel, const struct packet_head *head, const void *payload)
@@ -254,7 +248,8 @@ static void on_regret(struct channel *channel, const struct packet_head *head, c
     struct packet_head answer = {.kind = PACKET_TAKEN};
     memcpy(&answer.ticket, payload, sizeof answer.ticket);
     struct arrival *arrival = find_regretted(channel, head, answer.ticket);
-    if (arrival) {
+    bool revoked = arrival && !arrival->claimed;
+    if (revoked) {
         check_packet(channel, arrival != channel->buffering);
         if (head->kind == PACKET_RECALL)
             repay(channel, arrival->offer.bytes);
@@ -262,7 +257,7 @@ static void on_regret(struct channel *channel, const struct packet_head *head, c
         arrival_free(arrival);
         answer.kind = PACKET_REVOKED;
     }
-    if (arrival || head->kind == PACKET_RECALL)
+    if (revoked || head->kind == PACKET_RECALL)
         channel_send_control(channel, answer, 0);
 }
 
@@ -285,7 +280,7 @@ on_other(struct channel *channel, const struct packet_head *head, const void *pa
             buffer(channel, channel->buffering, payload, bytes);
         break;
     case PACKET_CREDIT:
-        channel->credit += head->amount;
+        channel->credit += (int64_t)size_min(head->amount, 2 * LARGEST_WINDOW);
         break;
     case PACKET_OFFER:
         on_offer(channel, head->envelope, payload);
@@ -453,9 +448,4 @@ struct arrival *arrival_find(struct envelope wanted, struct outcome *outcome)
     if (arrival)
         *outcome = outcome_of(arrival->match.links[0].key, arrival->offer.bytes, SIZE_MAX);
     return arrival;
-}
-
-void arrival_claim(struct arrival *arrival)
-{
-    match_remove_message(&arrival->match);
 }

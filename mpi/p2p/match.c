@@ -209,12 +209,6 @@ struct match_message *match_search_messages(struct envelope wanted)
     return link ? (struct match_message *)(link - pattern) : NULL;
 }
 
-struct match_message *match_next_message(struct match_message *message)
-{
-    struct match_link *next = message->links[EXACT].next;
-    return next->place ? NULL : (struct match_message *)next;
-}
-
 struct match_message *match_oldest_message(void)
 {
     return oldest_message;

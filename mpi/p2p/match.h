@@ -77,9 +77,6 @@ static inline struct match_message *match_find_message(struct envelope wanted)
 
 struct match_message *match_oldest_message(void);
 
-/* The next newer message with the same envelope, or NULL. */
-struct match_message *match_next_message(struct match_message *message);
-
 /* Gives back the memory of the tables that are empty. */
 void match_shrink(void);
 

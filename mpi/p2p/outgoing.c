@@ -118,6 +118,7 @@ static bool step_starting(struct channel *channel, struct transfer *send)
             return false;
         queue_remove(&channel->starting, send);
         send->state = SEND_OFFERED;
+        channel->credit -= ENVELOPE_COST;
         return true;
     }
     if (send->state == SEND_EAGER || send->moved < send->expected) {
@@ -201,6 +202,8 @@ void outgoing_answered(struct channel *channel, const struct packet_head *head, 
     struct transfer *send = ticket_find(head->ticket);
     if (!send || send->state >= RECEIVE_POSTED || send->channel != channel)
         return;
+    if (send->state == SEND_OFFERED && head->kind != PACKET_UNWANTED)
+        channel->credit += ENVELOPE_COST;
     if (head->kind == PACKET_TAKEN || head->kind == PACKET_REVOKED) {
         if (send->state == SEND_STREAMING)
             queue_remove(&channel->streaming, send);

@@ -1,13 +1,14 @@
 /* The packets of the point-to-point protocol.
  *
  * Eager: EAGER, then MORE until the message is whole. It spends credit, which CREDIT gives back.
- * Rendezvous: OFFER, then from the receiver either GRANT, which DATA answers, or TAKEN, if it needs
- * no data or has read it from the sender's memory. A GRANT_READING leaves both ways open: the
- * sender streams when it can, the receiver reads what is missing if the stream stalls, and TAKEN
- * ends it. REVOKE takes back an offer that nothing has matched, and REVOKED confirms that. RECALL
- * does the same for an eager message, and gets TAKEN if it is too late. GRANT_DIRECT asks
- * for the data as one direct move (transport/direct.h), and nothing answers it. ASK, FAREWELL,
- * DOUBT and UNWANTED are explained in farewell.h. */
+ * Rendezvous: OFFER, which never waits for credit but holds some until it is answered; then from
+ * the receiver either GRANT, which DATA answers, or TAKEN, if it needs no data or has read it from
+ * the sender's memory. A GRANT_READING leaves both ways open: the sender streams when it can, the
+ * receiver reads what is missing if the stream stalls, and TAKEN ends it. REVOKE takes back an
+ * offer that nothing has matched, and REVOKED confirms that. RECALL does the same for an eager
+ * message, and gets TAKEN if it is too late. GRANT_DIRECT asks for the data as one direct move
+ * (transport/direct.h), and nothing answers it. ASK, FAREWELL, DOUBT and UNWANTED are explained in
+ * farewell.h. */
 #ifndef KITH_PACKET_H
 #define KITH_PACKET_H
 
@@ -58,10 +59,12 @@ struct offer {
     uint64_t loan_bytes; /* of the loan of GPU memory that follows it, or 0 */
 };
 
-/* What an eager message costs, so that empty ones are bounded too. */
-static inline size_t eager_cost(size_t bytes)
+/* The memory in which a receiver keeps a message that came early, apart from its data. */
+enum { ENVELOPE_COST = 448 };
+
+static inline int64_t eager_cost(size_t bytes)
 {
-    return bytes + 64;
+    return (int64_t)bytes + ENVELOPE_COST;
 }
 
 #endif

@@ -56,10 +56,10 @@ static inline void note_eager_heard(struct channel *channel, struct envelope env
 static inline void repay(struct channel *channel, size_t bytes)
 {
     channel->owed += eager_cost(bytes);
-    if (likely(channel->owed < channel_window / 4))
+    if (likely(channel->owed < channel->repay_at))
         return;
-    channel_send_control(channel,
-                         (struct packet_head){.amount = channel->owed, .kind = PACKET_CREDIT}, 0);
+    struct packet_head head = {.amount = (uint64_t)channel->owed, .kind = PACKET_CREDIT};
+    channel_send_control(channel, head, 0);
     channel->owed = 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "p2p/arrival.h"
 #include "p2p/carrier.h"
 #include "p2p/host.h"
 #include "p2p/loss.h"
@@ -33,7 +34,7 @@ void route_revise(struct peer *peer)
     struct channel *channel = peer->channel;
     if (!channel)
         return;
-    channel_add_foreign_credit(channel);
+    channel_set_windows(channel);
     channel->cma = CMA_UNTRIED;
     if (channel->shm)
         prove_cma(channel);
@@ -68,8 +69,8 @@ int routes_open(uint64_t kernel, struct card *card)
         .pool_bytes = (size_t)settings.pool_size,
         .events = &events,
     };
-    size_t senders = size_max((size_t)job.size - 1, 1);
-    channel_window = size_min((size_t)settings.buffer_limit / senders, LARGEST_WINDOW);
+    size_t for_messages = (size_t)settings.buffer_limit - arrivals_pool_limit();
+    channel_window = size_min(for_messages / (size_t)job.size, LARGEST_WINDOW);
     card->window = (uint32_t)channel_window;
     struct reason why;
     if (!shm_start(&setup, &card->home, &why))

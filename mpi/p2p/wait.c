@@ -11,6 +11,8 @@ enum asking { WAIT, TEST, LOOK };
 
 enum { NONE_COMPLETE = -1, NONE_ACTIVE = -2 };
 
+enum { REQUESTS_PER_TURN = 64 }; /* to look at so many takes about as long as a turn of a wait */
+
 /* The statuses of a call that reports several requests. Their MPI_ERROR fields are written only
  * once one has failed. */
 struct tally {
@@ -168,8 +170,13 @@ static int seek_complete(enum asking asking, int count, const MPI_Request handle
     int index = first_complete(count, handles);
     if (asking != WAIT && index < 0)
         return progress_test() ? first_complete(count, handles) : index;
-    for (struct wait wait = {0}; index == NONE_COMPLETE; index = first_complete(count, handles))
-        wait_turn(&wait, list_any, &(struct awaited){handles, count});
+    for (struct wait wait = {0}; index == NONE_COMPLETE; index = first_complete(count, handles)) {
+        /* A long message takes many turns, and must not pay for a long array in each of them. */
+        int turns = 1 + count / REQUESTS_PER_TURN;
+        do
+            wait_turn(&wait, list_any, &(struct awaited){handles, count});
+        while (--turns && !wait.error && waiter_has_moved(&wait.waiter));
+    }
     return index;
 }
 

@@ -119,6 +119,8 @@ static int introduce(struct start *start)
     card->arena = job.arena.id;
     card->gpu_pid = (uint32_t)gpu_introduce();
     card->routes = (uint16_t)settings.routes;
+    card->job_size = (uint32_t)job.size;
+    card->verbs_cm = (uint8_t)settings.verbs_cm;
     card->summarizes = summary_is_wanted();
     card->shm_group = (uint32_t)proof_derive_number(&(struct secret){{0}}, settings.shm_group);
     if (job.arena.id && settings_allow(ROUTE_CMA))
@@ -138,6 +140,25 @@ static bool check_versions(const union introduction *all, struct reason *why)
     return true;
 }
 
+/* Ranks may differ in every other setting. Two that differed in this one would find no way to
+ * connect over verbs, and crawl over TCP. */
+static bool check_verbs_cm(const union introduction *all, struct reason *why)
+{
+    for (int rank = 0, first = -1; rank < job.size; rank++) {
+        const struct card *card = &all[rank].card;
+        if (!(card->fabrics & 1U << ROUTE_VERBS))
+            continue;
+        if (first < 0)
+            first = rank;
+        if (card->verbs_cm != all[first].card.verbs_cm)
+            return refuse(why,
+                          "KITH_VERBS_CM is %d on rank %d, but %d on rank %d. Give all ranks that "
+                          "have RDMA adapters the same value",
+                          all[first].card.verbs_cm, first, card->verbs_cm, rank);
+    }
+    return true;
+}
+
 static int exchange(struct start *start)
 {
     size_t count = (size_t)job.size;
@@ -148,7 +169,7 @@ static int exchange(struct start *start)
     if (!all || !cards || !budgets) {
         error = error_no_memory(2 * count * sizeof *all);
     } else if (!pmi_exchange(&start->mine, sizeof start->mine, all, &start->why) ||
-               !check_versions(all, &start->why)) {
+               !check_versions(all, &start->why) || !check_verbs_cm(all, &start->why)) {
         error = error_raise(MPI_ERR_OTHER, "%s", start->why.text);
     } else {
         for (size_t rank = 0; rank < count; rank++) {

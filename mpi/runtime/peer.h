@@ -17,13 +17,15 @@ struct card {
     uint8_t crowded;    /* it shares its CPU with other ranks; set after the exchange */
     uint8_t summarizes; /* it has KITH_REPORT=summary */
     uint32_t shm_group; /* a hash of the label, only to explain a route */
-    uint32_t window;    /* channel_window, which differs between jobs */
+    uint32_t window;    /* the credit that it gives to each rank of its job */
+    uint32_t job_size;  /* 0 in an outline */
     uint32_t gpu_pid;   /* its PID in its own namespace if it may use a GPU; else 0 */
     uint64_t host;      /* equal for ranks that proved that they share an ivshmem region; or 0 */
     struct shm_range home;
     struct cma_offer cma;
     struct tcp_endpoint tcp;
-    uint32_t fabrics; /* a bit for each route whose adapters it may have: see p2p/parley.h */
+    uint8_t verbs_cm; /* KITH_VERBS_CM */
+    uint8_t fabrics;  /* a bit for each route whose adapters it may have: see p2p/parley.h */
     uint32_t verbs_lock_limit; /* if locked memory is too scarce for verbs: its bytes, plus 1 */
 };
 

@@ -40,4 +40,10 @@ bool progress_test(void);
 /* One pass; if nothing moved, it spins, yields or sleeps, by how long `waiter` has been idle. */
 void progress_wait(struct waiter *waiter);
 
+/* Whether anything moved in the latest progress_wait. */
+static inline bool waiter_has_moved(const struct waiter *waiter)
+{
+    return waiter->idle_turns == 0;
+}
+
 #endif

@@ -89,7 +89,8 @@ void rank_start(void)
     job = (struct job){.size = 2, .peers = peers};
     settings.eager_limit = LINK_PIECE * 2;
     settings.fabric_timeout = 1;
-    channel_window = WINDOW;
+    settings.buffer_limit = SPARE_MEMORY;
+    me.card = peer.card = (struct card){.window = WINDOW, .job_size = 2};
 }
 
 struct channel *rank_connect(struct sink *sink)
