@@ -92,5 +92,5 @@ def check_lonely(kith, size):
     assert used["descriptors"] <= BASE_DESCRIPTORS
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     assert used["descriptor_limit"] == min(1024 + 2 * size, hard_limit)
-    # KITH_BUFFER_LIMIT is shared among the peers, and a message counts for 64 bytes more.
-    assert used["eager_bytes"] == (128 << 20) // (size - 1) - 64
+    # The ranks share KITH_BUFFER_LIMIT less 4 MiB, and a message counts for 448 bytes more.
+    assert used["eager_bytes"] == (124 << 20) // size - 448

@@ -152,7 +152,7 @@ LAYOUTS = {
         "KITH_ROUTES": "shm",
         "KITH_RING_SIZE": "1024",
         "KITH_POOL_SIZE": "0",
-        "KITH_BUFFER_LIMIT": "4096",
+        "KITH_BUFFER_LIMIT": "24K",
     },
 }
 MIXED_GROUPS = "abaabcab"

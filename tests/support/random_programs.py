@@ -38,9 +38,21 @@ LIMITS = {
     "KITH_RING_SIZE": ["1K", "1K", "2K", "8K", ""],
     "KITH_POOL_SIZE": ["0", "32K", "64K", ""],
     "KITH_EAGER_LIMIT": ["0", "100", "5000", "", ""],
-    "KITH_BUFFER_LIMIT": ["0", "2K", "20K", "300K", ""],
+    "KITH_BUFFER_LIMIT": ["0", "5K", "20K", "300K", ""],
     "KITH_VERBS_EAGER_LIMIT": ["0", "1000", ""],
     "KITH_VERBS_PIN_LIMIT": ["0", "256K", "", ""],
+}
+# In every third job, each rank draws the limits for itself, and these too.
+OWN_SETTINGS = LIMITS | {
+    "KITH_REPORT": ["routes", "routes,summary", "routes,gpu"],
+    "KITH_ASK_AFTER": ["0", "1", ""],
+    "KITH_AWAKE_TIME": ["0", "100", ""],
+    "KITH_CONNECT_TIMEOUT": ["600", ""],
+    "KITH_TCP_TIMEOUT": ["0", "30", ""],
+    "KITH_FABRIC_TIMEOUT": ["600", ""],
+    "KITH_IVSHMEM_TIMEOUT": ["0", "600", ""],
+    "KITH_VERBS_RAILS": ["1", "4", ""],
+    "KITH_GPU": ["0", ""],
 }
 ADAPTERS = [
     [Adapter()],
@@ -63,6 +75,11 @@ def first_seed(job):
 def compile_generator(kith):
     main = ROOT / "tests/random/main.c"
     return kith.compile(main, flags=sorted(set(main.parent.glob("*.c")) - {main}))
+
+
+def draw_settings(dice, choices):
+    drawn = {name: dice.choice(values) for name, values in choices.items()}
+    return {name: value for name, value in drawn.items() if value}
 
 
 def draw_ranks(job, dice, allowed):
@@ -103,12 +120,13 @@ def run_programs(kith, folder, first, count=PROGRAMS_IN_JOB):
     allowed = set(network.split(","))
     ranks = draw_ranks(job, dice, allowed)
     threads = dice.choice([1, MOST_THREADS])
-    limits = {name: dice.choice(values) for name, values in LIMITS.items()}
-    settings = {"KITH_ROUTES": network} | {name: value for name, value in limits.items() if value}
+    differ = job % 3 == 0
+    settings = {"KITH_ROUTES": network} | draw_settings(dice, {} if differ else LIMITS)
     command = [compile_generator(kith), first, count, threads, SECONDS_FOR_EACH]
     words = []
     for host in draw_hosts(kith, folder, dice, allowed, ranks):
-        words += [":", "-n", 1, "env", *(f"{name}={value}" for name, value in host.items())]
+        own = host | draw_settings(dice, OWN_SETTINGS if differ else {})
+        words += [":", "-n", 1, "env", *(f"{name}={value}" for name, value in own.items())]
         words += command
     options = {"env": REPORT | settings, "timeout": SECONDS_FOR_EACH * 5}
     if "tcp" in allowed and dice.random() < 0.5 and namespaces_allowed():

@@ -1,5 +1,7 @@
 /* Point-to-point at its extremes. The first argument names the case. */
 #include <fcntl.h>
+#include <malloc.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -91,6 +93,100 @@ static void flood(int messages)
     CHECK(usage.ru_maxrss < MOST_KIB);
 }
 
+static size_t heap_in_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+/* Each tag is new, and both forms of probe look at them, so the matcher's table is at its largest.
+ */
+static void endure_flood(MPI_Comm comm, int senders, int messages, int bytes, size_t limit)
+{
+    static char message[MIB];
+    size_t before = heap_in_use(), most = before;
+    for (double last_growth = MPI_Wtime(); MPI_Wtime() - last_growth < 0.1;) {
+        for (int probes = 0, found; probes < KIB; probes++)
+            MPI_Iprobe(probes % 2 ? MPI_ANY_SOURCE : 0, SIGNAL_TAG, comm, &found,
+                       MPI_STATUS_IGNORE);
+        if (heap_in_use() > most) {
+            most = heap_in_use();
+            last_growth = MPI_Wtime();
+        }
+    }
+    if (most - before > limit)
+        FAIL("%zu bytes were buffered", most - before);
+    for (int i = 0; i < senders * messages; i++)
+        MPI_Recv(message, bytes, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, MPI_STATUS_IGNORE);
+}
+
+/* Rank 0 has a limit of 4 MiB. The other ranks, or else three children, try to send it far more. */
+static void flood_past_limit(char **argv)
+{
+    enum { LIMIT = 4 * MIB, CHILDREN = 3 };
+    static char message[MIB];
+    int bytes = (int)strtol(argv[2], NULL, 10), messages = 2 * LIMIT / (bytes + 300);
+    MPI_Comm comm = WORLD, parent;
+    MPI_Comm_get_parent(&parent);
+    if (parent != MPI_COMM_NULL)
+        comm = parent;
+    else if (size == 1)
+        MPI_Comm_spawn(argv[0], argv + 1, CHILDREN, MPI_INFO_NULL, 0, WORLD, &comm,
+                       MPI_ERRCODES_IGNORE);
+    if (rank == 0 && parent == MPI_COMM_NULL)
+        endure_flood(comm, size == 1 ? CHILDREN : size - 1, messages, bytes, LIMIT);
+    else
+        for (int i = 0; i < messages; i++)
+            MPI_Send(message, bytes, MPI_BYTE, 0, i * (CHILDREN + 1) + rank, comm);
+    if (comm != WORLD)
+        MPI_Comm_disconnect(&comm);
+}
+
+/* Ranks 0 and 1 each rely on one message being buffered, so they stall if credit is not repaid. */
+static void exchange_in_reverse(MPI_Comm comm, int other, bool first)
+{
+    enum { ROUNDS = 3000 };
+    static char message[KIB];
+    for (int turn = 0; turn < 2 * ROUNDS; turn++)
+        for (int tag = 0; tag < 2; tag++)
+            if (turn % 2 == first)
+                MPI_Send(message, KIB, MPI_BYTE, other, tag, comm);
+            else
+                MPI_Recv(message, KIB, MPI_BYTE, other, !tag, comm, MPI_STATUS_IGNORE);
+}
+
+/* The child is started through `env`, which gives it a setting of its own. */
+static void exchange_with_child(char **argv)
+{
+    MPI_Comm comm;
+    MPI_Comm_get_parent(&comm);
+    bool is_parent = comm == MPI_COMM_NULL;
+    if (is_parent)
+        MPI_Comm_spawn("env", (char *[]){argv[2], argv[0], argv[1], argv[2], NULL}, 1,
+                       MPI_INFO_NULL, 0, WORLD, &comm, MPI_ERRCODES_IGNORE);
+    exchange_in_reverse(comm, 0, is_parent);
+    MPI_Comm_disconnect(&comm);
+}
+
+/* All have one envelope, and the newest is cancelled first. */
+static void cancel_in_reverse(void)
+{
+    enum { MESSAGES = 200000 };
+    static MPI_Request requests[MESSAGES];
+    static MPI_Status statuses[MESSAGES];
+    for (int i = 0; rank == 0 && i < MESSAGES; i++)
+        (i % 2 ? MPI_Isend : MPI_Issend)(NULL, 0, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        for (int i = MESSAGES; i--;)
+            MPI_Cancel(&requests[i]);
+        MPI_Waitall(MESSAGES, requests, statuses);
+        for (int i = 0, cancelled; i < MESSAGES; i++)
+            CHECK(MPI_Test_cancelled(&statuses[i], &cancelled) == MPI_SUCCESS && cancelled);
+    }
+    MPI_Barrier(WORLD);
+}
+
 /* The sender makes no MPI call until the receiver, having all the data, creates `path`. */
 static void absent_sender(const char *path)
 {
@@ -120,6 +216,14 @@ int main(int argc, char **argv)
         reverse_tags();
     else if (argc == 3 && strcmp(argv[1], "flood") == 0)
         flood((int)strtol(argv[2], NULL, 10));
+    else if (argc == 3 && strcmp(argv[1], "flood-past-limit") == 0)
+        flood_past_limit(argv);
+    else if (argc == 2 && strcmp(argv[1], "exchange") == 0)
+        exchange_in_reverse(WORLD, !rank, rank);
+    else if (argc == 3 && strcmp(argv[1], "exchange") == 0)
+        exchange_with_child(argv);
+    else if (argc == 2 && strcmp(argv[1], "cancel-in-reverse") == 0)
+        cancel_in_reverse();
     else if (argc == 3 && strcmp(argv[1], "absent-sender") == 0)
         absent_sender(argv[2]);
     else
