@@ -166,9 +166,6 @@ int bsend_attach(struct bsend_buffer **slot, void *memory, MPI_Count size)
         return error;
     if (!memory && size > 0)
         return error_raise(MPI_ERR_BUFFER, "buffer is a null pointer");
-    if (gpu_holds(memory, NULL, (size_t)size))
-        return error_raise(MPI_ERR_BUFFER, "buffer is in a GPU's memory; attach host memory, which "
-                                           "serves for messages from the GPU too");
     struct bsend_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return error_no_memory(sizeof *buffer);

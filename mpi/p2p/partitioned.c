@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "calls/p2p.h"
+#include "gpu/order.h"
 #include "p2p/p2p.h"
 #include "runtime/check.h"
 #include "runtime/progress.h"
@@ -131,6 +132,12 @@ static int start_receive(struct request *request)
     return MPI_SUCCESS;
 }
 
+static void order_receive(struct request *request)
+{
+    const struct partitioned *state = request->state;
+    gpu_order(state->data);
+}
+
 static int report_receive(struct request *request, MPI_Status *status)
 {
     const struct partitioned *state = request->state;
@@ -166,6 +173,7 @@ static void list_partitioned(struct needs *needs, struct request *request)
 static const struct request_ops partitioned_send_ops = {
     .start = start_send, .destroy = destroy_partitioned, .list_needs = list_partitioned};
 static const struct request_ops partitioned_receive_ops = {.start = start_receive,
+                                                           .order = order_receive,
                                                            .report = report_receive,
                                                            .destroy = destroy_partitioned,
                                                            .list_needs = list_partitioned};
@@ -285,6 +293,7 @@ static int make_ready(struct request *request, const int *list, int low, int hig
         return request_blame(
             request, error_raise(MPI_ERR_REQUEST, "request is not an active partitioned send"));
     struct partitioned *state = request->state;
+    gpu_order(state->data);
     for (int i = low; i <= high; i++) {
         int error = mark_ready(state, list ? list[i] : i);
         if (!error)

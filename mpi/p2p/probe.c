@@ -1,5 +1,6 @@
 /* Probes, and the receives of messages that a matching probe has claimed. */
 #include "calls/p2p.h"
+#include "gpu/order.h"
 #include "p2p/p2p.h"
 #include "runtime/check.h"
 #include "stuck/wait.h"
@@ -90,6 +91,8 @@ int kith_imrecv(void *buf, MPI_Count count, struct datatype *datatype, MPI_Messa
     struct message *claimed = object_find(KIND_MESSAGE, (intptr_t)*message);
     if (!claimed && *message != MPI_MESSAGE_NO_PROC)
         return check_handle(NULL, KIND_MESSAGE, (intptr_t)*message, "message");
+    struct data data = data_of(buf, count, datatype);
+    gpu_order(data);
     int error = request_new(&receive_ops, claimed ? claimed->comm : NULL, request);
     if (error)
         return error;
@@ -98,7 +101,6 @@ int kith_imrecv(void *buf, MPI_Count count, struct datatype *datatype, MPI_Messa
         receive_from_nobody(request_transfer(*request));
         return MPI_SUCCESS;
     }
-    struct data data = data_of(buf, count, datatype);
     request_hold_type(*request, data);
     transfer_receive_arrival(request_transfer(*request), claimed->arrival, data);
     comm_release(claimed->comm);

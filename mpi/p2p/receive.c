@@ -1,5 +1,6 @@
 /* Receives: blocking, nonblocking and persistent. */
 #include "calls/p2p.h"
+#include "gpu/order.h"
 #include "p2p/p2p.h"
 #include "stuck/wait.h"
 
@@ -22,6 +23,7 @@ __attribute__((noinline)) static int receive_and_wait(struct data data, int sour
 {
     struct transfer transfer;
     transfer.finished = NULL;
+    gpu_order(data);
     data_hold(data);
     receive_start(&transfer, data, source, tag, comm);
     int error = wait_for_message(&transfer);
@@ -55,10 +57,11 @@ const struct request_ops receive_ops = {.cancel = request_cancel_transfer,
 ALWAYS_INLINE int kith_irecv(void *buf, MPI_Count count, struct datatype *datatype, int source,
                              int tag, struct comm *comm, struct request **request)
 {
+    struct data data = data_of(buf, count, datatype);
+    gpu_order(data);
     int error = request_new(&receive_ops, comm, request);
     if (error)
         return error;
-    struct data data = data_of(buf, count, datatype);
     request_hold_type(*request, data);
     receive_start(request_transfer(*request), data, source, tag, comm);
     return MPI_SUCCESS;
@@ -72,10 +75,17 @@ static int start_receive(struct request *request)
     return MPI_SUCCESS;
 }
 
+static void order_receive(struct request *request)
+{
+    const struct persistent_receive *receive = request->state;
+    gpu_order(receive->data);
+}
+
 int kith_recv_init(void *buf, MPI_Count count, struct datatype *datatype, int source, int tag,
                    struct comm *comm, struct request **request)
 {
     static const struct request_ops ops = {.start = start_receive,
+                                           .order = order_receive,
                                            .cancel = request_cancel_transfer,
                                            .report = receive_report,
                                            .destroy = request_free_state,

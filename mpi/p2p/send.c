@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "calls/p2p.h"
+#include "gpu/order.h"
 #include "p2p/bsend.h"
 #include "p2p/p2p.h"
 #include "stuck/wait.h"
@@ -19,6 +20,7 @@ __attribute__((noinline)) static int send_and_wait(const struct outgoing *messag
 {
     struct transfer transfer;
     transfer.finished = NULL;
+    gpu_order(message->data);
     data_hold(message->data);
     transfer_send(&transfer, message->to, message->envelope, message->data, flags | SEND_ATTENDED);
     int error = wait_for_message(&transfer);
@@ -44,6 +46,7 @@ int kith_bsend(const void *buf, MPI_Count count, struct datatype *datatype, int 
                struct comm *comm)
 {
     struct outgoing message = outgoing_of(data_of(buf, count, datatype), dest, tag, comm);
+    gpu_order(message.data);
     return bsend_message(comm, &message, NULL);
 }
 
@@ -75,6 +78,7 @@ __attribute__((noinline)) static int send_with_request(const struct outgoing *me
                                                        unsigned flags, struct comm *comm,
                                                        struct request **request)
 {
+    gpu_order(message->data);
     int error = request_new(&send_ops, comm, request);
     if (error)
         return error;
@@ -128,6 +132,12 @@ static int start_send(struct request *request)
     return MPI_SUCCESS;
 }
 
+static void order_send(struct request *request)
+{
+    const struct prepared_send *send = request->state;
+    gpu_order(send->message.data);
+}
+
 static int cancel_prepared(struct request *request)
 {
     const struct prepared_send *send = request->state;
@@ -150,12 +160,14 @@ int kith_ibsend(const void *buf, MPI_Count count, struct datatype *datatype, int
 {
     static const struct request_ops ops = {
         .cancel = cancel_prepared, .report = report_send, .destroy = destroy_prepared};
+    struct data data = data_of(buf, count, datatype);
+    gpu_order(data);
     struct request *made;
     int error = request_new_with_state(&ops, comm, sizeof(struct prepared_send), &made);
     if (error)
         return error;
-    *(struct prepared_send *)made->state = (struct prepared_send){
-        outgoing_of(data_of(buf, count, datatype), dest, tag, comm), BUFFERED, NULL};
+    *(struct prepared_send *)made->state =
+        (struct prepared_send){outgoing_of(data, dest, tag, comm), BUFFERED, NULL};
     error = start_buffered(made);
     if (error)
         request_destroy(made);
@@ -175,6 +187,7 @@ static int prepare_send(enum mode mode, struct data data, int dest, int tag, str
                         struct request **request)
 {
     static const struct request_ops ops = {.start = start_send,
+                                           .order = order_send,
                                            .cancel = cancel_prepared,
                                            .report = report_send,
                                            .destroy = destroy_prepared,

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "calls/p2p.h"
+#include "gpu/order.h"
 #include "p2p/p2p.h"
 #include "stuck/needs.h"
 
@@ -53,6 +54,8 @@ static int start_exchange(const struct outgoing *message, unsigned flags, bool r
 {
     static const struct request_ops ops = {
         .report = receive_report, .destroy = destroy_exchange, .list_needs = list_exchange};
+    gpu_order(message->data);
+    gpu_order(into);
     size_t bytes = sizeof(struct exchange) + (replace ? into.bytes : 0);
     struct exchange *exchange = malloc(bytes);
     if (!exchange)
