@@ -3,6 +3,7 @@
 #include "runtime/error.h"
 #include "runtime/job.h"
 #include "runtime/ofi_settings.h"
+#include "transport/region_cache.h"
 
 #ifdef KITH_HAVE_OFI
 
@@ -52,6 +53,7 @@ const struct carrier ofi_carrier = {
     .describe = parley_describe,
     .poll = poll_endpoints,
     .arm = ofi_arm,
+    .leave = region_cache_start_no_thread,
     .stop = ofi_stop,
 };
 

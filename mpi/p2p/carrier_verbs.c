@@ -5,9 +5,9 @@
 
 #include <string.h>
 
+#include "locality/clock.h"
 #include "runtime/error.h"
 #include "runtime/job.h"
-#include "transport/clock.h"
 #include "transport/region_cache.h"
 #include "transport/verbs.h"
 

@@ -4,10 +4,12 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "locality/clock.h"
 #include "locality/gid.h"
 #include "locality/proof.h"
-#include "transport/clock.h"
+#include "locality/stdio_guard.h"
 #include "transport/ofi_endpoint.h"
+#include "transport/region_cache.h"
 #include "transport/wakeup.h"
 
 enum {
@@ -22,7 +24,7 @@ enum {
 /* Fixed-width, to be sent. */
 struct offer {
     uint64_t token; /* 0 if the endpoint would not open */
-    uint64_t largest_message;
+    uint64_t largest_message, may_go_direct;
     char address[OFI_ADDRESS_BYTES];
 };
 
@@ -157,7 +159,8 @@ static bool begin(const struct fabric_attempt *attempt, struct link **made,
     link->foreign = attempt->peer.job != attempt->me.job;
     struct offer offer = {0};
     if (link->endpoint) {
-        offer = (struct offer){link->token, link->choice->info->ep_attr->max_msg_size, ""};
+        offer = (struct offer){link->token, link->choice->info->ep_attr->max_msg_size,
+                               link->endpoint->may_go_direct, ""};
         memcpy(offer.address, link->endpoint->address, sizeof offer.address);
     }
     memcpy(note->bytes, &offer, sizeof offer);
@@ -191,7 +194,8 @@ static bool join(struct link *base, const struct fabric_note *note, struct reaso
     link->most_piece = least(largest, LARGEST_PIECE);
     link->most_payload =
         (least(largest, OFI_FRAME_BYTES) - sizeof(struct ofi_frame)) / PACKET_GRAIN * PACKET_GRAIN;
-    link->link.direct = link->endpoint->registers ? NULL : &ofi_direct_ops;
+    link->link.direct =
+        link->endpoint->may_go_direct && offer.may_go_direct ? &ofi_direct_ops : NULL;
     link->joined = true;
     return true;
 }
@@ -211,13 +215,15 @@ bool ofi_poll(void)
             moved |= ofi_endpoint_poll(ofi.endpoints[i]);
     if (moved)
         ofi.slowing = 0;
+    else
+        region_cache_review();
     return moved;
 }
 
 static void wake_soon(void)
 {
     if (ofi.timer < 0)
-        ofi.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+        ofi.timer = ABOVE_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
     long interval = SHORTEST_POLL_INTERVAL + ofi.slowing;
     if (interval < LONGEST_POLL_INTERVAL)
         ofi.slowing += POLL_INTERVAL_STEP;
@@ -273,7 +279,7 @@ static void linger(void)
         .packet = ignore_packet, .lost = ignore_loss, .starved = ignore_shortage};
     for (uint32_t i = 0; i < ofi.link_count; i++)
         ofi.links[i]->events = &deaf;
-    for (int64_t end = clock_now() + LINGER_TIME; is_sending() && clock_now() < end;)
+    for (int64_t end = clock_running() + LINGER_TIME; is_sending() && clock_running() < end;)
         if (!ofi_poll())
             usleep(SHORTEST_POLL_INTERVAL / MICROSECOND);
 }
@@ -283,7 +289,7 @@ void ofi_stop(void)
     if (!ofi.searched)
         return;
     linger();
-    wakeup_stop();
+    region_cache_stop();
     for (int i = 0; i < ofi.choices.count; i++)
         if (ofi.endpoints[i])
             ofi_endpoint_close(ofi.endpoints[i]);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "locality/proof.h"
-#include "transport/ofi_endpoint.h"
+#include "transport/ofi_monitor.h"
 
 enum { MOST_DIRECT_RECEIVES = 256 };
 
@@ -15,6 +15,7 @@ struct ofi_move {
     uint32_t tag; /* every provider has that many bits of tag */
     bool receiving;
     struct ofi_move *next, **link_to_it;
+    struct region *region; /* on a monitored endpoint */
 };
 
 static size_t piece_of(const struct ofi_move *move)
@@ -42,6 +43,7 @@ static size_t *counter_of(const struct ofi_move *move)
 
 static void end_move(struct ofi_move *move)
 {
+    region_release(move->region);
     --*counter_of(move);
     *move->link_to_it = move->next;
     if (move->next)
@@ -73,16 +75,21 @@ static struct ofi_move *begin_move(struct ofi_link *link, struct direct_move who
                                    bool receiving)
 {
     struct ofi_endpoint *endpoint = link->endpoint;
-    struct ofi_move *move = malloc(sizeof *move);
-    if (!move)
+    struct region *region =
+        endpoint->monitored ? ofi_monitor_region(whole.buffer, whole.bytes) : NULL;
+    struct ofi_move *move = region || !endpoint->monitored ? malloc(sizeof *move) : NULL;
+    if (!move) {
+        region_release(region);
         return NULL;
+    }
     *move = (struct ofi_move){
         {.post = post_piece, .complete = complete_piece, .endpoint = endpoint, .link = link},
         whole,
         tag,
         receiving,
         endpoint->moves,
-        &endpoint->moves};
+        &endpoint->moves,
+        region};
     if (move->next)
         move->next->link_to_it = &move->next;
     endpoint->moves = move;
@@ -120,7 +127,7 @@ static bool receive(struct link *base, struct direct_move whole, uint32_t *tag)
     struct ofi_move *move = begin_move(link, whole, new_tag(link->endpoint), true);
     if (!move)
         return false;
-    if (post_piece(&move->operation) != 0) {
+    if (ofi_try_posting(&move->operation) != 0) {
         end_move(move);
         return false;
     }
@@ -140,8 +147,19 @@ static void send_whole(struct link *base, struct direct_move whole, uint32_t tag
 
 const struct direct_ops ofi_direct_ops = {receive, send_whole};
 
+bool ofi_moves_hold(const struct ofi_endpoint *endpoint, const void *base, size_t bytes)
+{
+    for (const struct ofi_move *move = endpoint->moves; move; move = move->next)
+        if (move->region &&
+            pages_hold(pages_around((void *)move->region->start, move->region->bytes), base, bytes))
+            return true;
+    return false;
+}
+
 void ofi_discard_moves(struct ofi_endpoint *endpoint)
 {
-    for (struct ofi_move *move; (move = endpoint->moves); free(move))
-        endpoint->moves = move->next;
+    for (struct ofi_move *move = endpoint->moves, *next; move; move = next) {
+        next = move->next;
+        end_move(move);
+    }
 }

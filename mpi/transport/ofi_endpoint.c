@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "locality/stdio_guard.h"
+#include "transport/ofi_monitor.h"
+
 enum { COMPLETIONS_PER_READ = 16, QUEUE_ENTRIES = 4096 };
 
 struct ofi_slab {
@@ -68,6 +71,10 @@ struct ofi_endpoint *ofi_endpoint_open(const struct ofi_choice *choice, struct r
                                       .wait_fd = -1,
                                       .registers = choice->info->domain_attr->mr_mode & FI_MR_LOCAL,
                                       .last_delayed = &endpoint->delayed};
+    /* A user who names a monitor has chosen to trust it. */
+    bool needs_monitor = choice->caches && !getenv("FI_MR_CACHE_MONITOR");
+    endpoint->monitored = needs_monitor && ofi_monitor_start();
+    endpoint->may_go_direct = !endpoint->registers && needs_monitor == endpoint->monitored;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -151,6 +158,37 @@ bool ofi_endpoint_grow(struct ofi_endpoint *endpoint, struct reason *why)
     return true;
 }
 
+bool ofi_slabs_hold(const struct ofi_endpoint *endpoint, const void *base, size_t bytes)
+{
+    const struct ofi_slab *slab = endpoint->slabs;
+    while (slab && !pages_hold(pages_around(slab, sizeof *slab), base, bytes))
+        slab = slab->next;
+    return slab;
+}
+
+/* Around the calls that move data. A software provider may open a socket in any of them. */
+static void enter_provider(const struct ofi_endpoint *endpoint)
+{
+    ofi_caller = endpoint;
+    if (!endpoint->choice->offloads)
+        stdio_guard_begin();
+}
+
+static void leave_provider(const struct ofi_endpoint *endpoint)
+{
+    if (!endpoint->choice->offloads)
+        stdio_guard_end();
+    ofi_caller = NULL;
+}
+
+ssize_t ofi_try_posting(struct ofi_operation *operation)
+{
+    enter_provider(operation->endpoint);
+    ssize_t result = operation->post(operation);
+    leave_provider(operation->endpoint);
+    return result;
+}
+
 static void delay(struct ofi_operation *operation)
 {
     struct ofi_endpoint *endpoint = operation->endpoint;
@@ -161,7 +199,7 @@ static void delay(struct ofi_operation *operation)
 
 void ofi_post(struct ofi_operation *operation)
 {
-    if (operation->post(operation) != 0)
+    if (ofi_try_posting(operation) != 0)
         delay(operation);
 }
 
@@ -175,7 +213,7 @@ static bool post_delayed(struct ofi_endpoint *endpoint)
     for (struct ofi_operation *next; operation; operation = next) {
         next = operation->next;
         bool dead = operation->link && operation->link->dead;
-        ssize_t result = dead ? -FI_ECANCELED : operation->post(operation);
+        ssize_t result = dead ? -FI_ECANCELED : ofi_try_posting(operation);
         moved |= result != -FI_EAGAIN;
         if (result == -FI_EAGAIN)
             delay(operation);
@@ -204,7 +242,9 @@ static void read_error(struct ofi_endpoint *endpoint)
 bool ofi_endpoint_poll(struct ofi_endpoint *endpoint)
 {
     struct fi_cq_msg_entry entries[COMPLETIONS_PER_READ];
+    enter_provider(endpoint);
     ssize_t count = fi_cq_read(endpoint->completions, entries, COMPLETIONS_PER_READ);
+    leave_provider(endpoint);
     for (ssize_t i = 0; i < count; i++) {
         struct ofi_operation *operation = entries[i].op_context;
         operation->complete(operation, entries[i].len, 0);

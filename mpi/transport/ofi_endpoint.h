@@ -50,8 +50,10 @@ struct ofi_endpoint {
     struct fid_av *addresses;
     struct fid_cq *completions;
     struct fid_ep *handle;
-    int wait_fd;    /* -1 if it has none */
-    bool registers; /* every buffer must be registered */
+    int wait_fd;        /* -1 if it has none */
+    bool registers;     /* every buffer must be registered */
+    bool monitored;     /* by ofi_monitor.h */
+    bool may_go_direct; /* the program's own buffers may be posted */
 
     struct ofi_slab *slabs;
     struct ofi_operation *free_slots;
@@ -88,6 +90,11 @@ void ofi_endpoint_close(struct ofi_endpoint *endpoint);
 /* Adds to the free slots. */
 bool ofi_endpoint_grow(struct ofi_endpoint *endpoint, struct reason *why);
 
+bool ofi_slabs_hold(const struct ofi_endpoint *endpoint, const void *base, size_t bytes);
+
+/* Gives what the operation's `post` does. */
+ssize_t ofi_try_posting(struct ofi_operation *operation);
+
 /* Posts now, or after a later poll. A failure is reported from a poll too. */
 void ofi_post(struct ofi_operation *operation);
 
@@ -103,6 +110,9 @@ void ofi_discard_held(struct ofi_link *link);
 /* ofi_direct.c */
 
 extern const struct direct_ops ofi_direct_ops;
+
+/* Whether the bytes lie in the region of a move that is under way. */
+bool ofi_moves_hold(const struct ofi_endpoint *endpoint, const void *base, size_t bytes);
 
 void ofi_discard_moves(struct ofi_endpoint *endpoint);
 

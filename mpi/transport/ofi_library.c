@@ -20,6 +20,8 @@ enum { OLDEST_API = FI_VERSION(1, 9), NEWEST_API = FI_VERSION(1, 18) };
 #define HARDWARE_PROVIDERS "opx,psm2,psm,efa,cxi,psm3,verbs"
 #define SLEEPLESS_PROVIDERS "opx,psm2,psm,psm3"
 #define SOFTWARE_PROVIDERS "tcp,sockets"
+/* These pin nothing, or leave it to a driver that the kernel tells of every change. */
+#define CACHELESS_PROVIDERS SOFTWARE_PROVIDERS ",net,udp,psm,psm2,psm3"
 
 /* The providers whose endpoints talk only to those with the same value of a variable. */
 static const struct {
@@ -46,8 +48,6 @@ void ofi_prepare_environment(uint64_t job)
         setenv(job_keys[i].variable, uuid, 0);
     /* QLogic's library would take over the program's signals as soon as it is loaded. */
     setenv("IPATH_NO_BACKTRACE", "1", 0);
-    /* The default patches libc, and misses memory that is unmapped by a raw system call. */
-    setenv("FI_MR_CACHE_MONITOR", "userfaultfd", 0);
     setenv("FI_EFA_FORK_SAFE", "1", 0);
 }
 
@@ -66,6 +66,7 @@ static bool load(const char *name, struct reason *why)
         dlvsym(handle, "fi_dupinfo", STRUCTS_ABI),
         dlvsym(handle, "fi_fabric", FABRIC_ABI),
         dlsym(handle, "fi_strerror"),
+        dlsym(handle, "fi_open"),
     };
     if (!found.version || !found.getinfo || !found.freeinfo || !found.dupinfo || !found.fabric ||
         !found.strerror || found.version() < OLDEST_API)
@@ -182,6 +183,7 @@ static bool take(struct search *search, const struct fi_info *info)
                                 .kind.protocol = info->ep_attr->protocol,
                                 .kind.address_format = info->addr_format,
                                 .offloads = is_among(HARDWARE_PROVIDERS, info),
+                                .caches = !is_among(CACHELESS_PROVIDERS, info),
                                 .can_sleep = !is_among(SLEEPLESS_PROVIDERS, info)};
     if (!choice.info)
         return false;

@@ -16,6 +16,7 @@ struct ofi_library {
     typeof(fi_dupinfo) *dupinfo;
     typeof(fi_fabric) *fabric;
     typeof(fi_strerror) *strerror;
+    typeof(fi_open) *open; /* NULL before 1.13 */
 };
 
 extern struct ofi_library libfabric;
@@ -34,6 +35,7 @@ struct ofi_choice {
     char core[OFI_PROVIDER_SIZE]; /* the provider, without the layers above it */
     struct reason name;           /* for the user */
     bool offloads;                /* an adapter sends a small message with no further call */
+    bool caches;                  /* it keeps buffers registered, and needs a memory monitor */
     bool can_sleep;               /* asking for a descriptor to sleep on does no harm */
 };
 

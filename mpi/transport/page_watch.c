@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "locality/stdio_guard.h"
 #include "locality/thread.h"
 
 enum { NEWS_SLOTS = 256, SETTLE_TRIES = 64 };
@@ -72,29 +73,50 @@ static void *run(void *unused)
     return unused;
 }
 
-/* Any user may have one that handles no fault of the kernel's; before Linux 5.11 there is no such
- * flag. */
+/* This request is for shared memory, so on private memory it changes nothing. But the kernel first
+ * makes sure that the range lies in one watched mapping. */
+static bool is_in_watched_mapping(uintptr_t start, uintptr_t end)
+{
+    struct uffdio_continue request = {.range = {start, end - start}};
+    return ioctl(watch.faults, UFFDIO_CONTINUE, &request) && errno != ENOENT && errno != EAGAIN;
+}
+
+bool page_watch_covers(uintptr_t start, uintptr_t end)
+{
+    uintptr_t page = (uintptr_t)getpagesize(), middle = start + (end - start) / page / 2 * page;
+    return is_in_watched_mapping(start, end) ||
+           (middle > start && page_watch_covers(start, middle) && page_watch_covers(middle, end));
+}
+
+/* A kernel that does not know the request would seem to watch everything. */
+static bool can_tell_what_is_watched(void)
+{
+    uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)&watch / page * page;
+    return !is_in_watched_mapping(start, start + page);
+}
+
+/* Any user may have one that handles no fault of the kernel's. */
 static bool open_faults(struct reason *why)
 {
     watch.faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
-    if (watch.faults < 0 && errno == EINVAL)
-        watch.faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK);
     if (watch.faults < 0)
         return refuse(why, "userfaultfd is refused (%m)");
     struct uffdio_api api = {.api = UFFD_API,
                              .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
                                          UFFD_FEATURE_EVENT_REMAP};
-    if (!ioctl(watch.faults, UFFDIO_API, &api) && api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP)
+    if (!ioctl(watch.faults, UFFDIO_API, &api) && api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP &&
+        can_tell_what_is_watched())
         return true;
     close_faults();
-    return refuse(why, "this kernel's userfaultfd lacks write protection");
+    return refuse(why,
+                  "this kernel's userfaultfd lacks write protection, or is older than Linux 5.13");
 }
 
 bool page_watch_start(struct reason *why)
 {
-    if (!open_faults(why))
+    if (!STDIO_GUARDED(open_faults(why)))
         return false;
-    watch.stop = eventfd(0, EFD_CLOEXEC);
+    watch.stop = ABOVE_STDIO(eventfd(0, EFD_CLOEXEC));
     if (watch.stop < 0) {
         reason_write(why, "cannot make a descriptor: %m");
     } else if (thread_start(run, NULL, &watch.thread, why)) {
@@ -136,7 +158,7 @@ static struct mapping parse_mapping(char *line)
 /* The mappings that hold a range, as one. */
 static bool find_mappings(uintptr_t start, uintptr_t end, struct mapping *whole)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = STDIO_GUARDED(fopen("/proc/self/maps", "re"));
     if (!maps)
         return false;
     char *line = NULL;
@@ -158,11 +180,13 @@ static bool find_mappings(uintptr_t start, uintptr_t end, struct mapping *whole)
 
 /* Whole mappings are watched, because watching a part would split one, and mremap would then
  * refuse it. No page is ever write-protected, so the program's faults are not affected. */
-bool page_watch_add(uintptr_t start, uintptr_t end)
+bool page_watch_add(uintptr_t start, uintptr_t end, void (*forget)(uintptr_t start, uintptr_t end))
 {
     struct mapping whole;
     if (!find_mappings(start, end, &whole) || !whole.is_own)
         return false;
+    if (!page_watch_covers(whole.start, whole.end))
+        forget(whole.start, whole.end);
     struct uffdio_register request = {.range = {whole.start, whole.end - whole.start},
                                       .mode = UFFDIO_REGISTER_MODE_WP};
     return !ioctl(watch.faults, UFFDIO_REGISTER, &request);

@@ -12,8 +12,13 @@
 bool page_watch_start(struct reason *why);
 void page_watch_stop(void);
 
-/* False for memory that could lose its pages without news, as shared memory and files can. */
-bool page_watch_add(uintptr_t start, uintptr_t end);
+/* False for memory that could lose its pages without news, as shared memory and files can. The
+ * watch takes in whole mappings, and first calls `forget` if it did not have all of those. */
+bool page_watch_add(uintptr_t start, uintptr_t end, void (*forget)(uintptr_t start, uintptr_t end));
+
+/* Whether these whole pages are still watched. A mapping that shmat lays over them sends no news.
+ * Makes a system call. */
+bool page_watch_covers(uintptr_t start, uintptr_t end);
 
 /* Whether page_watch_take will now report every loss that has happened, on any thread. False if
  * some have been under way for a while. Makes a system call. */

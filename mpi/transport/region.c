@@ -6,6 +6,12 @@
 
 static struct region *regions;
 
+struct page_range pages_around(const void *base, size_t bytes)
+{
+    uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)base;
+    return (struct page_range){start / page * page, (start + bytes + page - 1) / page * page};
+}
+
 struct region *region_new(const void *base, size_t bytes, int dmabuf, uint64_t dmabuf_offset)
 {
     struct region *region = malloc(sizeof *region);
@@ -28,9 +34,11 @@ struct region *region_new(const void *base, size_t bytes, int dmabuf, uint64_t d
 
 static void deregister(struct region *region)
 {
-    if (region->deregister)
-        region->deregister(region);
-    region->deregister = NULL;
+    for (int i = 0; i < REGION_TRANSPORTS; i++) {
+        if (region->deregister[i])
+            region->deregister[i](region);
+        region->deregister[i] = NULL;
+    }
 }
 
 void region_release(struct region *region)

@@ -13,6 +13,19 @@
 
 enum { REGION_MOST_PORTS = 16, REGION_NO_DMABUF = -1 };
 
+enum region_transport { REGION_VERBS, REGION_OFI, REGION_TRANSPORTS };
+
+struct page_range {
+    uintptr_t start, end;
+};
+
+struct page_range pages_around(const void *base, size_t bytes);
+
+static inline bool pages_hold(struct page_range pages, const void *base, size_t bytes)
+{
+    return pages.start <= (uintptr_t)base && (uintptr_t)base + bytes <= pages.end;
+}
+
 struct region {
     uintptr_t start;
     size_t bytes;
@@ -22,9 +35,9 @@ struct region {
     bool refused; /* the memory cannot be registered, so trying again is in vain */
     int holds;
 
-    /* The transport's. */
+    /* The transports'. */
     void *registrations[REGION_MOST_PORTS];
-    void (*deregister)(struct region *region);
+    void (*deregister[REGION_TRANSPORTS])(struct region *region);
 
     struct region *next, *previous;
 };

@@ -1,7 +1,8 @@
 /* Keeps the regions of buffers that were used before, since registering costs more than sending.
  *
- * It holds only memory whose loss it would hear of: the program's private, anonymous memory while
- * page_watch.h works, and the library's own. The caller copies the rest. */
+ * It holds the program's private, anonymous memory while page_watch.h works, and the library's own.
+ * The caller copies the rest. Where the watch could miss a change, page_faults.h has to rule that
+ * out before each use. */
 #ifndef KITH_REGION_CACHE_H
 #define KITH_REGION_CACHE_H
 
@@ -26,6 +27,9 @@ bool region_cache_evict(void);
 
 /* Why the program's memory cannot be cached, or NULL if it can or that has not been tried. */
 const char *region_cache_obstacle(void);
+
+/* For MPI_Finalize, in which profilers crash if a thread starts. */
+void region_cache_start_no_thread(void);
 
 void region_cache_stop(void);
 

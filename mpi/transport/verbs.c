@@ -8,7 +8,6 @@
 #include "transport/region_cache.h"
 #include "transport/verbs_cm.h"
 #include "transport/verbs_link.h"
-#include "transport/wakeup.h"
 
 enum { MOST_PORTS = REGION_MOST_PORTS, MOST_PAIRS = MOST_PORTS * MOST_PORTS };
 
@@ -297,6 +296,7 @@ bool verbs_expose(struct region *region, struct remote_keys *keys)
 void verbs_leave(void)
 {
     verbs.leaving = true;
+    region_cache_start_no_thread();
     for (struct verbs_link *link = verbs_links; link; link = link->next)
         link->drains = link->peer.job != verbs_setup.job;
 }
@@ -305,7 +305,6 @@ void verbs_stop(void)
 {
     if (!verbs.surveyed)
         return;
-    wakeup_stop();
     polling_stop();
     for (struct verbs_link *link; (link = verbs_links); free_link(link))
         verbs_links = link->next;

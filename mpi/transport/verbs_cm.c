@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "transport/clock.h"
+#include "locality/clock.h"
 #include "transport/wakeup.h"
 
 enum { BACKLOG = 1024 };

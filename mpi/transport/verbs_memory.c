@@ -103,7 +103,7 @@ const struct ibv_mr *verbs_port_register(struct verbs_port *port, struct region 
         return NULL;
     }
     pinned += cost_of(region);
-    region->deregister = deregister;
+    region->deregister[REGION_VERBS] = deregister;
     return region->registrations[port->index] = registration;
 }
 

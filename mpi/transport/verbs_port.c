@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "locality/stdio_guard.h"
 #include "transport/verbs_cm.h"
 #include "transport/wakeup.h"
 
@@ -145,8 +146,8 @@ bool verbs_port_open(struct verbs_port *port, struct reason *why)
         struct reason *failure = &port->why_broken;
         snprintf(port->name, sizeof port->name, "%s:%d", port->facts->device,
                  (uint8_t)port->facts->number);
-        bool opened = ibv_calls_load(failure) && open_context(port, failure) &&
-                      learn_limits(port, failure) && make_queues(port, failure);
+        bool opened = STDIO_GUARDED(ibv_calls_load(failure) && open_context(port, failure) &&
+                                    learn_limits(port, failure) && make_queues(port, failure));
         if (!opened)
             verbs_port_close(port);
         port->state = opened ? PORT_OPEN : PORT_BROKEN;

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "transport/clock.h"
+#include "locality/clock.h"
 #include "transport/verbs_cm.h"
 #include "transport/verbs_link.h"
 
@@ -161,11 +161,11 @@ static struct ibv_ah_attr path_of(const struct rail *rail)
  */
 static bool start_receiving(struct rail *rail, struct ibv_qp_attr *attributes)
 {
-    int64_t deadline = clock_now() + (rail_is_first(rail) ? verbs_setup.timeout / 3 : 0);
+    int64_t tries_left = rail_is_first(rail) ? verbs_setup.timeout / 3 / SECOND : 0;
     while (!change_state(rail, attributes,
                          IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER))
-        if (errno != ETIMEDOUT || clock_now() > deadline)
+        if (errno != ETIMEDOUT || tries_left-- == 0)
             return false;
     return true;
 }

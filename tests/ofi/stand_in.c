@@ -5,6 +5,7 @@
  *   STAND_IN_BROKEN     the number of a device that will not open
  *   STAND_IN_DEAF       the number of a device whose messages vanish
  *   STAND_IN_AFTER      how many it sends well, after which they fail instead
+ *   STAND_IN_OLD        if set, it takes no memory monitor, as before libfabric 1.13
  *
  * It prints what it counted when the process ends. */
 #include <dlfcn.h>
@@ -16,6 +17,7 @@
 #include <string.h>
 
 #include "check.h"
+#include "stand_in_cache.h"
 
 #define REAL(name, version) \
     ((typeof(name) *)dlvsym(dlopen("libfabric.so.1", RTLD_NOW), #name, version))
@@ -36,13 +38,13 @@ static const struct provider {
     uint64_t mode;
     int mr_mode;
     size_t largest;
-    bool sleepless;
+    bool sleepless, caches;
 } providers[] = {
     {"psm", "qib%d", "FI_PSM_UUID", FI_CONTEXT, 0, 1 << 20, true},
     {"psm2", "hfi1_%d", "FI_PSM2_UUID", FI_CONTEXT, 0, 1 << 20, true},
-    {"opx", "hfi1_%d", "FI_OPX_UUID", FI_CONTEXT2, 0, 1 << 20, true},
-    {"efa", "rdmap%d-rdm", NULL, 0, PINNING | FI_MR_VIRT_ADDR, 1 << 30, false},
-    {"cxi", "cxi%d", NULL, 0, PINNING | FI_MR_ENDPOINT, 100000, false},
+    {"opx", "hfi1_%d", "FI_OPX_UUID", FI_CONTEXT2, 0, 1 << 20, true, true},
+    {"efa", "rdmap%d-rdm", NULL, 0, PINNING | FI_MR_VIRT_ADDR, 1 << 30, false, true},
+    {"cxi", "cxi%d", NULL, 0, PINNING | FI_MR_ENDPOINT, 100000, false, true},
     {"strict", "strict%d", NULL, FI_CONTEXT2, FI_MR_LOCAL | FI_MR_ENDPOINT, 1000, false},
 };
 
@@ -94,6 +96,8 @@ static void check_posting(const char *buffer, size_t bytes, const struct region 
     if (provider->mr_mode & FI_MR_LOCAL)
         CHECK(region && region->enabled && region->start <= buffer &&
               buffer + bytes <= region->end);
+    if (provider->caches)
+        cache_register(buffer, bytes);
     memset(context, MARK, context_bytes());
 }
 
@@ -147,6 +151,7 @@ static ssize_t receive_tagged(struct fid_ep *ep, void *buffer, size_t bytes, voi
                               fi_addr_t from, uint64_t tag, uint64_t ignored, void *context)
 {
     check_posting(buffer, bytes, descriptor, context);
+    stand_in_counts.reads++;
     return real.tagged.recv(ep, buffer, bytes, NULL, from, tag, ignored, context);
 }
 
@@ -259,6 +264,8 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     CHECK(!provider->key_variable || getenv(provider->key_variable));
     if (opening_device == number("STAND_IN_BROKEN", -1))
         return -FI_EBUSY;
+    if (provider->caches && !cache_start())
+        return -FI_ENOSYS;
     CHECK_EQ(real.fabric.domain(fabric, real_info, made, context), 0);
     struct fid_domain *domain = *made;
     WRAP(domain->mr, real.mr)->reg = register_region;

@@ -15,6 +15,7 @@ from support.sysfs import Sysfs
 
 HERE = Path(__file__).parent
 NO_MEMORY = REPORT | {"KITH_ROUTES": "ofi,tcp"}
+LOW_EAGER_LIMIT = {"KITH_EAGER_LIMIT": "32K"}
 LARGEST = 3000001
 ADAPTERS = {
     "psm": ("qib", "ib_qib"),
@@ -36,7 +37,7 @@ def adapters(talk, tmp_path):
     """The environment of a machine with two adapters, which the stand-in drives."""
     script = HERE / "stand_in.map"
     flags = ["-shared", "-fPIC", f"-Wl,--version-script={script}"]
-    library = build_cached("cc", HERE / "stand_in.c", flags, [script])
+    library = build_cached("cc", HERE / "stand_in.c", flags, [script, HERE / "stand_in_cache.h"])
 
     def install(provider):
         env = NO_MEMORY | {"KITH_OFI_LIBRARY": library, "STAND_IN_PROVIDER": provider}
@@ -90,6 +91,39 @@ def test_an_adapter_is_chosen_by_itself(kith, talk, adapters, provider):
 def test_a_provider_that_needs_every_buffer_registered(kith, talk, adapters):
     result = kith.job(2, talk, env=adapters("strict")).ok()
     assert all(copied > LARGEST and direct == 0 for _, copied, direct in counts(result))
+
+
+@pytest.mark.parametrize(
+    ("provider", "limits"),
+    [
+        ("efa", ""),
+        ("cxi", "without_guard_pages"),
+        ("efa", "without_userfaultfd"),
+        ("cxi", "without_userfaultfd"),
+        ("opx", "without_userfaultfd"),
+    ],
+)
+def test_a_provider_keeps_no_replaced_pages(kith, adapters, provider, limits):
+    """Docker's seccomp profile refuses userfaultfd."""
+    program = kith.compile(ROOT / "tests/verbs/fresh_pages.c")
+    result = kith.job(2, program, *limits.split(), env=adapters(provider) | LOW_EAGER_LIMIT).ok()
+    assert routes(result) == everywhere("ofi", 2)
+    assert any(direct for *_, direct in counts(result))
+
+
+def test_a_provider_keeps_what_has_not_changed(kith, adapters):
+    program = kith.compile(ROOT / "tests/verbs/counting.c")
+    kith.job(2, program, "settling", env=adapters("efa") | LOW_EAGER_LIMIT).ok()
+
+
+def test_without_a_monitor_no_buffer_of_the_programs_is_posted(kith, talk, adapters):
+    result = pair(kith, talk, [], ["STAND_IN_OLD=1"], adapters("efa")).ok()
+    assert all(copied > LARGEST and direct == 0 for _, copied, direct in counts(result))
+
+
+def test_the_users_monitor_is_used(kith, talk, adapters):
+    env = adapters("cxi") | {"FI_MR_CACHE_MONITOR": "kdreg2", "STAND_IN_OLD": 1}
+    assert all(direct == LARGEST for *_, direct in counts(kith.job(2, talk, env=env).ok()))
 
 
 def test_a_device_that_will_not_open_gives_way(kith, talk, adapters):

@@ -1,8 +1,6 @@
 /* Counts, in the stand-in, what decides the speed of a real adapter. The arguments name scenes. */
-#include <errno.h>
 #include <fcntl.h>
 
-#include "seccomp.h"
 #include "talk.h"
 
 enum { HEAD = 24, OFFER_AT_MOST = 128, WINDOW = 128, MOST_ROUNDS = 5000 };
@@ -45,13 +43,40 @@ static void check_copied(char *buffer, size_t bytes)
     CHECK(rank == 1 || SINCE(before, send_bytes) > (long)bytes);
 }
 
+/* Where a page fault casts doubt on a registration, the first passes may have some. */
+static void check_settling(char *buffer, size_t bytes)
+{
+    for (int round = 0, settled = 0; !settled; round++) {
+        struct counts before = counts();
+        pass(buffer, bytes);
+        settled = SINCE(before, registrations) == 0 && SINCE(before, reads) == (rank == 1);
+        MPI_Allreduce(MPI_IN_PLACE, &settled, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+        CHECK(round < MOST_ROUNDS);
+    }
+}
+
+static void settling(void)
+{
+    check_settling(map(NULL, 64 * KIB), 64 * KIB);
+    check_settling(map(NULL, MIB), MIB);
+}
+
+/* NumPy's advice splits the mapping of a large array. */
+static void split_mapping(void)
+{
+    char *buffer = map(NULL, MIB);
+    CHECK_EQ(madvise(buffer + 12 * KIB, MIB / 2, MADV_DONTDUMP), 0);
+    check_not_copied(buffer, MIB, 1);
+    check_not_copied(buffer, MIB, 0);
+}
+
 static void library_memory(void)
 {
     for (int round = 0; round < 2; round++) {
         char *buffer;
         MPI_Alloc_mem(MIB, MPI_INFO_NULL, &buffer);
         check_not_copied(buffer, MIB, 1);
-        check_not_copied(buffer, MIB, 0);
+        check_settling(buffer, MIB);
         MPI_Free_mem(buffer);
     }
 }
@@ -246,7 +271,10 @@ int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
         {"small_sends", small_sends},
+        {"without_guard_pages", without_guard_pages},
         {"rendezvous", rendezvous},
+        {"settling", settling},
+        {"split_mapping", split_mapping},
         {"library_memory", library_memory},
         {"shared_memory", shared_memory},
         {"read_only_memory", read_only_memory},

@@ -1,21 +1,22 @@
 /* A buffer whose pages were replaced carries the new data, at both ends, and forks do no harm.
  *
- * An adapter would read and write the old pages. The stand-in pins none, so there the proof is a
- * new registration. */
+ * An adapter would read and write the old pages. The stand-ins pin none, so there the proof is a
+ * new registration. The arguments name what the kernel is to refuse. */
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "talk.h"
 
-enum { BYTES = 64 * KIB, PAGE = 4 * KIB, FLOODING_UNMAPS = 300, RACES = 40 };
+enum { BYTES = 64 * KIB, PAGE = 4 * KIB, FLOODING_UNMAPS = 300, RACES = 40, SETTLING_PASSES = 4 };
 
-static long registrations(void)
+static struct counts counts_if_any(void)
 {
-    return stand_in_symbol("stand_in_counts") ? counts().registrations : -1;
+    return stand_in_symbol("stand_in_counts") ? counts() : (struct counts){0};
 }
 
 static void by_munmap(char *buffer)
@@ -67,6 +68,52 @@ static void by_discarding(char *buffer)
     CHECK_EQ(madvise(buffer + BYTES - PAGE, PAGE, MADV_DONTNEED), 0);
 }
 
+static void attach_segment(char *where, size_t bytes)
+{
+    int id = shmget(IPC_PRIVATE, bytes, 0600);
+    CHECK(id >= 0);
+    char *attached = shmat(id, where, SHM_REMAP);
+    CHECK_EQ(shmctl(id, IPC_RMID, NULL), 0);
+    CHECK_EQ(attached, where);
+}
+
+static void by_attaching(char *buffer)
+{
+    attach_segment(buffer, BYTES);
+}
+
+static void by_attaching_over_a_page(char *buffer)
+{
+    attach_segment(buffer + 5 * PAGE, PAGE);
+}
+
+static void by_attaching_for_a_moment(char *buffer)
+{
+    attach_segment(buffer, 2 * BYTES);
+    CHECK_EQ(shmdt(buffer), 0);
+    map(buffer, 2 * BYTES);
+}
+
+/* The new mapping is watched by the time that the buffer is used again. */
+static void by_attaching_before_another_message(char *buffer)
+{
+    by_attaching_for_a_moment(buffer);
+    pass(buffer + BYTES, BYTES);
+}
+
+/* A receiver does not touch the page before the adapter does. */
+static void by_guarding(char *buffer)
+{
+    CHECK_EQ(madvise(buffer + 7 * PAGE, PAGE, MADV_GUARD_INSTALL), 0);
+    CHECK_EQ(madvise(buffer + 7 * PAGE, PAGE, MADV_GUARD_REMOVE), 0);
+}
+
+static void by_guarding_and_writing(char *buffer)
+{
+    by_guarding(buffer);
+    memset(buffer, 1, BYTES);
+}
+
 /* More news than can be kept comes first. */
 static void after_a_flood(char *buffer)
 {
@@ -75,27 +122,49 @@ static void after_a_flood(char *buffer)
     by_discarding(buffer);
 }
 
-static void check_fresh(char *buffer, long before)
+static void settle(char *buffer)
 {
+    for (int i = 0; i < SETTLING_PASSES; i++)
+        pass(buffer, BYTES);
+}
+
+/* It is registered anew, or else copied. */
+static void check_fresh(char *buffer)
+{
+    struct counts ready = counts_if_any();
     pass(buffer, BYTES);
-    CHECK(before < 0 || registrations() > before);
+    struct counts after = counts_if_any();
+    int was_read = after.reads > ready.reads;
+    MPI_Bcast(&was_read, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    CHECK(!was_read || after.registrations > ready.registrations);
 }
 
 static void check_replacing(void (*replace)(char *buffer))
 {
     char *buffer = map(NULL, 2 * BYTES);
-    pass(buffer, BYTES);
+    settle(buffer);
     replace(buffer);
-    check_fresh(buffer, registrations());
+    check_fresh(buffer);
+}
+
+static void check_library_memory(void (*replace)(char *buffer))
+{
+    char *block;
+    MPI_Alloc_mem(MIB, MPI_INFO_NULL, &block);
+    char *buffer = block + (PAGE - (uintptr_t)block % PAGE);
+    settle(buffer);
+    replace(buffer);
+    check_fresh(buffer);
+    MPI_Free_mem(block);
 }
 
 static void check_heap(void)
 {
     char *buffer = sbrk(2 * BYTES);
-    pass(buffer + PAGE, BYTES);
+    settle(buffer + PAGE);
     CHECK_EQ(sbrk(-2 * BYTES), buffer + 2 * BYTES);
     CHECK_EQ(sbrk(2 * BYTES), buffer);
-    check_fresh(buffer + PAGE, registrations());
+    check_fresh(buffer + PAGE);
 }
 
 /* Watching a part of a mapping must not split it. */
@@ -105,6 +174,7 @@ static void check_growing(void)
     pass(buffer + BYTES, BYTES);
     buffer = mremap(buffer, 4 * BYTES, 64 * BYTES, MREMAP_MAYMOVE);
     CHECK(buffer != MAP_FAILED);
+    CHECK_EQ(((volatile char *)buffer)[63 * BYTES], 0);
     pass(buffer + BYTES, BYTES);
 }
 
@@ -155,8 +225,18 @@ static void check_forking(void)
     check_replacing(by_munmap);
 }
 
-int main(void)
+static void without_userfaultfd(void)
 {
+    seccomp_refuse(SYS_userfaultfd, EPERM);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scene limits[] = {{"without_guard_pages", without_guard_pages},
+                                          {"without_userfaultfd", without_userfaultfd},
+                                          {0}};
+    for (int i = 1; i < argc; i++)
+        play(limits, argv[i]);
     void (*const ways[])(char *) = {by_munmap,
                                     by_system_call,
                                     by_mapping_over_a_page,
@@ -165,6 +245,10 @@ int main(void)
                                     by_moving_in,
                                     by_shrinking,
                                     by_discarding,
+                                    by_attaching,
+                                    by_attaching_over_a_page,
+                                    by_attaching_for_a_moment,
+                                    by_attaching_before_another_message,
                                     after_a_flood};
     /* malloc then leaves the end of the heap alone while check_heap moves it. */
     mallopt(M_TOP_PAD, 16 * MIB);
@@ -173,6 +257,12 @@ int main(void)
     CHECK_EQ(size, 2);
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
         check_replacing(ways[i]);
+    check_library_memory(by_discarding);
+    if (madvise(NULL, 0, MADV_GUARD_INSTALL) == 0) {
+        check_replacing(by_guarding);
+        check_replacing(by_guarding_and_writing);
+        check_library_memory(by_guarding);
+    }
     check_heap();
     check_growing();
     check_racing();

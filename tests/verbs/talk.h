@@ -3,16 +3,30 @@
 #define KITH_TESTS_TALK_H
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <mpi.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "check.h"
+#include "seccomp.h"
 #include "stand_in/counts.h"
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
+#endif
 
 enum { KIB = 1024, MIB = 1024 * KIB };
 
 static int rank, size;
+
+/* Before the first large message: has the kernel pose as one before Linux 6.13. */
+static inline void without_guard_pages(void)
+{
+    seccomp_refuse_argument(SYS_madvise, 2, MADV_GUARD_INSTALL, EINVAL);
+}
 
 /* Afterwards, ranks 0 and 1 are connected. */
 static inline void start(int thread_level)
@@ -26,10 +40,11 @@ static inline void start(int thread_level)
                      MPI_STATUS_IGNORE);
 }
 
-/* NULL with the real libibverbs, or none. */
+/* NULL with the real libibverbs or libfabric, or none. */
 static inline void *stand_in_symbol(const char *name)
 {
-    void *library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
+    const char *libfabric = getenv("KITH_OFI_LIBRARY");
+    void *library = dlopen(libfabric ? libfabric : "libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
     return library ? dlsym(library, name) : NULL;
 }
 

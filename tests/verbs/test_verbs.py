@@ -43,16 +43,17 @@ def warnings(result):
     "scene",
     [
         "small_sends",
-        "rendezvous",
+        "without_guard_pages rendezvous split_mapping",
+        "settling",
         "library_memory",
         "shared_memory",
         "read_only_memory",
-        "one_sided",
+        "without_guard_pages one_sided",
         "sleeping",
     ],
 )
 def test_counts(job, scene):
-    job("counting", scene).ok()
+    job("counting", *scene.split()).ok()
 
 
 def test_without_userfaultfd_only_the_librarys_memory_is_cached(job):
@@ -86,7 +87,8 @@ def test_large_messages_are_striped_by_speed(job):
     ids=["functions of one port", "one rail"],
 )
 def test_no_striping(job, adapters, env):
-    job("counting", "small_sends", "rendezvous", cluster=[adapters] * 2, env=env).ok()
+    scenes = ["without_guard_pages", "small_sends", "rendezvous"]
+    job("counting", *scenes, cluster=[adapters] * 2, env=env).ok()
 
 
 def test_a_flood_waits_for_credit_and_for_shared_buffers(job):
@@ -106,8 +108,9 @@ def test_both_sides_connect_at_once(job):
     job("counting", "all_at_once", cluster=[[Adapter()]] * 6).ok()
 
 
-def test_replaced_pages_and_forks(job):
-    job("fresh_pages").ok()
+@pytest.mark.parametrize("limits", ["", "without_guard_pages", "without_userfaultfd"])
+def test_replaced_pages_and_forks(job, limits):
+    job("fresh_pages", *limits.split()).ok()
 
 
 @pytest.mark.parametrize("env", [{}, {"KITH_VERBS_RAILS": 1}], ids=["striped", "one rail"])
