@@ -25,7 +25,10 @@ struct channel *channel_new(struct peer *peer)
     struct channel *channel = allocate_or_abort(sizeof *channel);
     *channel = (struct channel){.peer = peer, .next = channels};
     channel_set_windows(channel);
-    channels = peer->channel = channel;
+    peer->channel = channel;
+    threadsafe_enter(); /* see route_traffic */
+    channels = channel;
+    threadsafe_leave();
     return channel;
 }
 

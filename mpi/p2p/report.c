@@ -7,19 +7,24 @@
 #include "runtime/engine.h"
 #include "runtime/job.h"
 
+/* MPI_T reads the counters from any thread, while another may be sending with no lock. It holds the
+ * threadsafe lock, so the list stands still, and each word that it reads is either old or new. */
+#define RACY __attribute__((no_sanitize("thread")))
+
 /* The receiver does the reading, so its verdict decides what this rank's messages get. */
-static int peers_cma_verdict(const struct channel *channel)
+RACY static int peers_cma_verdict(const struct channel *channel)
 {
     return channel->shm->out_label ? atomic_load(&channel->shm->out_label->note) : CMA_UNTRIED;
 }
 
-static enum route route_taken(const struct channel *channel)
+RACY static enum route route_taken(const struct channel *channel)
 {
-    bool with_cma = channel->route == ROUTE_SHM && peers_cma_verdict(channel) == CMA_PROVED;
+    bool with_cma =
+        channel->route == ROUTE_SHM && channel->shm && peers_cma_verdict(channel) == CMA_PROVED;
     return with_cma ? ROUTE_CMA : channel->route;
 }
 
-struct traffic route_traffic(enum route route)
+RACY struct traffic route_traffic(enum route route)
 {
     struct traffic total = {0};
     for (const struct channel *channel = channels; channel; channel = channel->next) {

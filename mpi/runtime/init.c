@@ -13,7 +13,7 @@
 
 /* Atomic because any thread may ask, at every thread level. */
 static _Atomic enum { WORLD_UNBORN, WORLD_LIVE, WORLD_ENDING, WORLD_OVER } world_state;
-static int thread_level = MPI_THREAD_MULTIPLE; /* as sessions have it */
+static _Atomic int thread_level = MPI_THREAD_MULTIPLE; /* as sessions have it */
 static pthread_t main_thread;
 
 int kith_init_thread(int *argc, char ***argv, int required, int *provided)
@@ -33,7 +33,8 @@ int kith_init_thread(int *argc, char ***argv, int required, int *provided)
         (error = comms_start()))
         return error;
     main_thread = pthread_self();
-    *provided = thread_level = required;
+    thread_level = required;
+    *provided = required;
     world_state = WORLD_LIVE;
     return MPI_SUCCESS;
 }

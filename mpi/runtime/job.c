@@ -12,6 +12,7 @@
 #include "pmi/pmi.h"
 #include "runtime/error.h"
 #include "runtime/settings.h"
+#include "runtime/tool.h"
 #include "stuck/census.h"
 #include "stuck/summary.h"
 #include "stuck/wait.h"
@@ -44,7 +45,7 @@ struct start {
 
 static bool read_settings(struct start *start)
 {
-    if (!settings_load(&start->why) || !config_drive_check(settings.config_drive, &start->why))
+    if (!cvars_freeze(&start->why) || !config_drive_check(settings.config_drive, &start->why))
         return false;
     pmi_describe_standalone(&(struct pmi_standalone_job){.rank = (int)settings.rank,
                                                          .size = (int)settings.size,
@@ -67,8 +68,10 @@ static bool meet_launcher(struct start *start)
     struct pmi_job *launcher = &start->launcher;
     if (!pmi_start(group, launcher, &start->why))
         return false;
+    threadsafe_enter(); /* any thread's failure names the rank */
     job.rank = launcher->rank;
     job.size = launcher->size;
+    threadsafe_leave();
     job.appnum = launcher->appnum;
     job.universe_size = launcher->universe_size;
     job.company = launcher->company;
@@ -247,6 +250,7 @@ void job_finish(void)
     /* The launcher's thread rings the doorbell, so it has to end before the routes do. */
     pmi_finish();
     gpu_stop();
+    pvars_freeze();
     routes_stop();
     if (job.arena.id)
         arena_leave(&job.arena);

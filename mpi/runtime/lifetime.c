@@ -146,8 +146,10 @@ void lifetime_run_if_idle(void (*release)(void))
     if (!engine_is_threaded() ||
         atomic_exchange_explicit(&engine.locked, true, memory_order_acquire))
         return;
-    if (!users && (job_state == JOB_UNBORN || job_state == JOB_OVER))
+    if (!users && (job_state == JOB_UNBORN || job_state == JOB_OVER) && threadsafe_try_enter()) {
         release();
+        threadsafe_leave();
+    }
     engine_leave_idle();
 }
 

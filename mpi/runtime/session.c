@@ -56,9 +56,10 @@ int kith_session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *ses
     int error = errhandler_borrow(KIND_SESSION, errhandler, &scope);
     if (error)
         return error;
-    if ((error = info_find_hints(info, &asked)) || (error = check_pointer(session, "session")) ||
+    if ((error = info_copy_hints(info, &asked)) || (error = check_pointer(session, "session")) ||
         (error = session_new(asked, scope.errhandler, session)))
         error_blame(KIND_SESSION, &scope);
+    info_free(asked);
     return error;
 }
 
