@@ -19,7 +19,7 @@ static void count_connections(const struct comm *comm, int change)
         peers_count_connections(comm->peers, comm->peer_count, change);
 }
 
-int comm_new(uint64_t context, struct group *group, struct group *remote,
+int comm_new(const struct comm *parent, uint64_t context, struct group *group, struct group *remote,
              struct errhandler *errhandler, struct comm **comm)
 {
     struct comm *made = object_new_raw(KIND_COMM, sizeof *made);
@@ -28,6 +28,7 @@ int comm_new(uint64_t context, struct group *group, struct group *remote,
     const struct group *peers = remote ? remote : group;
     *made = (struct comm){.scope = {made->scope.object, errhandler},
                           .context = context,
+                          .lineage = parent ? parent->lineage : context,
                           .rank = group->rank,
                           .size = group->size,
                           .peer_count = peers->size,
@@ -70,7 +71,7 @@ static int predefine(MPI_Comm handle, const char *name, uint64_t context, int fi
     int error = group_new(NULL, job.peers + first_rank, size, &group);
     if (error)
         return error;
-    error = comm_new(context, group, NULL, initial_errhandler, comm);
+    error = comm_new(NULL, context, group, NULL, initial_errhandler, comm);
     group_release(group);
     if (error)
         return error;

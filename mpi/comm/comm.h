@@ -31,6 +31,7 @@ struct comm {
     struct topology *topology;     /* holds a reference; may be NULL */
 
     uint64_t children;           /* how many contexts have been derived from this one */
+    uint64_t lineage;            /* see stuck/leftovers.h */
     struct comm *next_in_bucket; /* of the set of live contexts */
     struct attributes attributes;
     struct info *hints; /* those that are not at their defaults; may be NULL */
@@ -45,8 +46,9 @@ int comms_start(void);
 int comms_delete_attributes(void);
 void comms_finish(void);
 
-/* A communicator with nothing but these parts, each of which it holds. `remote` may be NULL. */
-int comm_new(uint64_t context, struct group *group, struct group *remote,
+/* A communicator with nothing but these parts, each of which it holds. `parent` is one that all its
+ * processes have until they have made this one. It may be NULL, and so may `remote`. */
+int comm_new(const struct comm *parent, uint64_t context, struct group *group, struct group *remote,
              struct errhandler *errhandler, struct comm **comm);
 
 /* The next three are collective over `parent`, in the sense that all its processes call them in one

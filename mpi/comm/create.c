@@ -15,7 +15,7 @@ int comm_from_group(struct comm *parent, struct group *group, struct comm **comm
     *comm = NULL;
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
-    return comm_new(context, group, NULL, parent->scope.errhandler, comm);
+    return comm_new(parent, context, group, NULL, parent->scope.errhandler, comm);
 }
 
 static int check_subgroup(const struct comm *comm, const struct group *group)
@@ -49,7 +49,7 @@ int kith_comm_create_group(struct comm *comm, struct group *group, int tag, stru
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
     uint64_t context = bridge_agree_on_context(group, comm->context, tag);
-    return comm_new(context, group, NULL, comm->scope.errhandler, newcomm);
+    return comm_new(comm, context, group, NULL, comm->scope.errhandler, newcomm);
 }
 
 int creation_begin(const char *stringtag, MPI_Info info, MPI_Errhandler errhandler,
@@ -81,7 +81,7 @@ int creation_find_own_group(MPI_Group handle, const char *name, struct group **g
 int creation_connect(const struct creation *creation, struct group *group, struct comm **comm)
 {
     uint64_t context = bridge_agree_on_context(group, creation->tag_hash, 0);
-    return comm_new(context, group, NULL, creation->scope.errhandler, comm);
+    return comm_new(NULL, context, group, NULL, creation->scope.errhandler, comm);
 }
 
 int creation_end(const struct creation *creation, int error, struct comm *comm)

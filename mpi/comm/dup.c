@@ -5,7 +5,7 @@
 
 int comm_duplicate(struct comm *parent, struct comm **comm)
 {
-    return comm_new(context_next_child(parent), parent->group, parent->remote,
+    return comm_new(parent, context_next_child(parent), parent->group, parent->remote,
                     parent->scope.errhandler, comm);
 }
 

@@ -90,7 +90,8 @@ int intercomm_join_groups(struct comm *local, int leader, const struct bridge *b
     *intercomm = NULL;
     if (!error && other.size != NO_OTHER_GROUP &&
         !(error = share_remote_group(local, leader, (int)other.size, &remote)))
-        error = comm_new(other.context, local->group, remote, local->scope.errhandler, intercomm);
+        error =
+            comm_new(NULL, other.context, local->group, remote, local->scope.errhandler, intercomm);
     group_release(remote);
     return error;
 }
@@ -202,7 +203,7 @@ int kith_intercomm_merge(struct comm *intercomm, int high, struct comm **newintr
     bool low = mine != theirs ? theirs : precedes(local->members[0]->id, remote->members[0]->id);
     if ((error = group_union(low ? local : remote, low ? remote : local, &merged)))
         return error;
-    error = comm_new(context, merged, NULL, intercomm->scope.errhandler, newintracomm);
+    error = comm_new(intercomm, context, merged, NULL, intercomm->scope.errhandler, newintracomm);
     group_release(merged);
     return error;
 }

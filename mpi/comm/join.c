@@ -53,7 +53,7 @@ static int pair_up(const struct approach *approach, struct comm **intercomm)
     int error = group_new(NULL, &job.peers[job.rank], 1, &group);
     if (error)
         return error;
-    error = comm_new(context_fresh(), group, NULL,
+    error = comm_new(NULL, context_fresh(), group, NULL,
                      self ? self->scope.errhandler : initial_errhandler, &alone);
     group_release(group);
     if (error)

@@ -57,7 +57,7 @@ static int grant_wish(struct comm *parent, uint64_t context, int64_t colour, str
     if (!error && parent->remote)
         error = group_of_colour(parent->remote, all + parent->size, colour, &remote);
     if (!error && (!remote || remote->size))
-        error = comm_new(context_derive(context, CONTEXT_COMBINED, colour), group, remote,
+        error = comm_new(parent, context_derive(context, CONTEXT_COMBINED, colour), group, remote,
                          parent->scope.errhandler, comm);
     group_release(group);
     group_release(remote);
