@@ -113,7 +113,7 @@ static bool push_busy_channels(void)
     for (struct channel **place = &busy_channels, *channel; (channel = *place);) {
         moved |= push_controls(channel);
         moved |= outgoing_push(channel);
-        if (unlikely(channel->farewell_owed))
+        if (unlikely(channel->to_answer))
             farewell_answer(channel);
         channel->busy =
             channel->first_control || channel->starting.first || channel->streaming.first;
@@ -150,10 +150,12 @@ bool channels_drained(void)
 void channels_free(void)
 {
     arrivals_discard();
+    farewell_stop();
     for (struct channel *channel; (channel = channels);) {
         channels = channel->next;
         channel_drop_controls(channel);
         channel->peer->channel = NULL;
+        farewell_forget_channel(channel);
         free(channel->given_up);
         free(channel);
     }

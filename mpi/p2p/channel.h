@@ -56,9 +56,10 @@ struct channel {
     char *given_up;                /* the carriers that were tried in vain, and why; or NULL */
     struct parley *parley;         /* if the pair may have a fabric in common; else NULL */
     int cma;
-    bool parted;                               /* the peer said goodbye */
-    bool ended;                                /* and its link is gone */
-    bool asked, farewell_heard, farewell_owed; /* see farewell.h */
+    bool parted;                /* the peer said goodbye */
+    bool ended;                 /* and its link is gone */
+    bool asked, farewell_heard; /* about the whole process: see farewell.h */
+    struct question *asked_about, *to_answer;
     struct channel *next;
 };
 

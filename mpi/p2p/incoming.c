@@ -296,10 +296,10 @@ on_other(struct channel *channel, const struct packet_head *head, const void *pa
         channel->parted = true;
         break;
     case PACKET_ASK:
-        farewell_answer(channel);
+        farewell_asked(channel, head->ticket);
         break;
     case PACKET_FAREWELL:
-        channel->farewell_heard = true;
+        farewell_heard(channel, head->ticket);
         break;
     case PACKET_DOUBT:
         on_doubt(channel, head, payload);

@@ -40,7 +40,7 @@ struct __attribute__((may_alias)) packet_head {
     union {
         struct envelope envelope; /* EAGER, OFFER, REVOKE, RECALL, DOUBT */
         struct {
-            uint64_t ticket; /* the addressee's name for the transfer */
+            uint64_t ticket; /* the addressee's name for the transfer; or a farewell's subject */
             uint64_t amount; /* of CREDIT, or the bytes that a grant asks for */
         };
     };

@@ -4,7 +4,9 @@
  * the order of their making and never meet ordinary messages. The introduction names a stream. In
  * each round, the stream carries the buffer from start to end, one message at a time, each holding
  * as many of the next partitions as are ready. The receiver only counts bytes, so its partitions
- * may have any other size. An empty buffer is one empty message, sent when all of it is ready. */
+ * may have any other size. Once all are ready, the rest follows at once, since a sender that then
+ * finalizes says that it will start no more messages. An empty buffer is one empty message, sent
+ * when all of it is ready. */
 #include <stdlib.h>
 
 #include "calls/p2p.h"
@@ -43,6 +45,8 @@ struct partitioned {
 
     MPI_Aint partition_extent; /* of a send, as are the rest */
     int sent;                  /* how many partitions have been given to the protocol */
+    int ready_count;
+    struct transfer rest; /* the last message, if it starts while another is under way */
     bool ready[];
 };
 
@@ -52,26 +56,35 @@ static void schedule_step(struct partitioned *state)
     progress_schedule(&state->step);
 }
 
-static void send_ready(struct task *step)
+/* Takes the next partitions that are ready. */
+static struct data next_run(struct partitioned *state)
 {
-    struct partitioned *state = container_of(step, struct partitioned, step);
-    struct request *request = state->request;
     int first = state->sent;
     while (state->sent < state->partitions && state->ready[state->sent])
         state->sent++;
-    size_t bytes = (size_t)(state->sent - first) * state->partition_bytes;
+    return (struct data){state->data.base + first * state->partition_extent, state->data.type,
+                         (size_t)(state->sent - first) * state->partition_bytes};
+}
+
+static void send_run(const struct partitioned *state, struct transfer *transfer, struct data run)
+{
+    const struct comm *comm = state->request->comm;
+    struct envelope envelope = {STREAMS(comm), comm->rank,
+                                (int32_t)state->introduction->terms.stream};
+    transfer_send(transfer, comm->peers[state->rank], envelope, run, 0);
+}
+
+static void send_ready(struct task *step)
+{
+    struct partitioned *state = container_of(step, struct partitioned, step);
+    struct data run = next_run(state);
     bool ends_empty = !state->begun && state->sent == state->partitions;
-    state->moving = (bytes > 0 || ends_empty) && state->introduction;
+    state->moving = (run.bytes > 0 || ends_empty) && state->introduction;
     if (state->moving) {
         state->begun = true;
-        struct data run = {state->data.base + first * state->partition_extent, state->data.type,
-                           bytes};
-        const struct comm *comm = request->comm;
-        struct envelope envelope = {STREAMS(comm), comm->rank,
-                                    (int32_t)state->introduction->terms.stream};
-        transfer_send(&request->transfer, comm->peers[state->rank], envelope, run, 0);
-    } else if (state->sent == state->partitions) {
-        request_complete(request, MPI_SUCCESS);
+        send_run(state, &state->request->transfer, run);
+    } else if (state->sent == state->partitions && state->rest.done) {
+        request_complete(state->request, MPI_SUCCESS);
     }
 }
 
@@ -80,11 +93,18 @@ static void run_sent(struct transfer *transfer)
     schedule_step(transfer->owner);
 }
 
+static void rest_sent(struct transfer *transfer)
+{
+    struct partitioned *state = container_of(transfer, struct partitioned, rest);
+    if (!state->moving)
+        schedule_step(state);
+}
+
 static int start_send(struct request *request)
 {
     struct partitioned *state = request->state;
     memset(state->ready, 0, (size_t)state->partitions * sizeof *state->ready);
-    state->sent = 0;
+    state->sent = state->ready_count = 0;
     state->begun = false;
     send_ready(&state->step);
     return MPI_SUCCESS;
@@ -168,6 +188,8 @@ static void list_partitioned(struct needs *needs, struct request *request)
               (struct need){&state->introduction->transfer, .comm = request->comm, .fatal = true});
     needs_add(needs, (struct need){&request->transfer, .comm = request->comm, .purpose = FOR_STREAM,
                                    .fatal = true});
+    needs_add(needs, (struct need){&state->rest, .comm = request->comm, .purpose = FOR_STREAM,
+                                   .fatal = true});
 }
 
 static const struct request_ops partitioned_send_ops = {
@@ -243,7 +265,8 @@ static int prepare(bool sending, const void *buf, int partitions, MPI_Count coun
     request_hold_type(request, state->data);
     request->transfer.finished = sending ? run_sent : run_received;
     request->transfer.owner = state;
-    request->transfer.done = true;
+    request->transfer.done = state->rest.done = true;
+    state->rest.finished = rest_sent;
     if (rank != MPI_PROC_NULL && (error = introduce(state))) {
         request_destroy(request);
         return error;
@@ -302,8 +325,11 @@ static int make_ready(struct request *request, const int *list, int low, int hig
             state->ready[list ? list[i] : i] = false;
         return request_blame(request, error);
     }
+    state->ready_count += high - low + 1;
     if (!state->moving)
         send_ready(&state->step);
+    else if (state->ready_count == state->partitions && state->sent < state->partitions)
+        send_run(state, &state->rest, next_run(state));
     /* The earlier run may have left by now, and the caller may not be back for long. */
     progress_test();
     return MPI_SUCCESS;

@@ -10,6 +10,7 @@
 #include "runtime/environment.h"
 #include "runtime/job.h"
 #include "runtime/lifetime.h"
+#include "stuck/leftovers.h"
 
 /* Atomic because any thread may ask, at every thread level. */
 static _Atomic enum { WORLD_UNBORN, WORLD_LIVE, WORLD_ENDING, WORLD_OVER } world_state;
@@ -58,6 +59,7 @@ int kith_finalize(void)
         return error;
     }
     lifetime_stop_calling();
+    leftovers_finish(NULL);
     bsend_finish();
     comms_finish();
     lifetime_leave();

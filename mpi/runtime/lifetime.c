@@ -128,7 +128,7 @@ void lifetime_leave(void)
         bsend_finish();
     if (is_last_user())
         finish_job();
-    else
+    else if (users == 1)
         job_drain();
     if (--users)
         return;

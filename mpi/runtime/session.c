@@ -7,6 +7,7 @@
 #include "runtime/job.h"
 #include "runtime/lifetime.h"
 #include "runtime/text.h"
+#include "stuck/leftovers.h"
 
 static int check_thread_level(const char *asked)
 {
@@ -65,6 +66,7 @@ int kith_session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *ses
 
 int kith_session_finalize(struct session **session)
 {
+    leftovers_finish(*session);
     bsend_close(&(*session)->buffer);
     (*session)->scope.object.handle = 0; /* groups may hold the object for longer */
     session_release(*session);
