@@ -70,6 +70,7 @@ struct cuda_access {
     X(DevicePrimaryCtxRetain, , void **, int)                                               \
     X(DevicePrimaryCtxRelease, _v2, int)                                                    \
     X(CtxGetCurrent, , void **)                                                             \
+    X(CtxGetApiVersion, , void *, unsigned *)                                               \
     X(CtxGetDevice, , int *)                                                                \
     X(CtxPushCurrent, _v2, void *)                                                          \
     X(CtxPopCurrent, _v2, void **)                                                          \

@@ -119,10 +119,13 @@ bool device_locate(const void *address, struct device_allocation *allocation)
     return true;
 }
 
+/* A context that was reset stays current, and still names its GPU, but has no version. */
 bool device_locate_current(struct device_allocation *where)
 {
     struct device_allocation found = {0};
-    if (cuda.CtxGetCurrent(&found.context) || !found.context || cuda.CtxGetDevice(&found.ordinal))
+    unsigned version;
+    if (cuda.CtxGetCurrent(&found.context) || !found.context ||
+        cuda.CtxGetApiVersion(found.context, &version) || cuda.CtxGetDevice(&found.ordinal))
         return false;
     *where = found;
     return true;
