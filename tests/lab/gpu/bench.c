@@ -53,6 +53,23 @@ static void sum(const struct message *message, int turn)
     consume(message, 3 * turn);
 }
 
+/* With one process on the GPU, and none of the program's own work, this is MPI's time alone. */
+static void to_itself(const struct message *message, int turn)
+{
+    (void)turn;
+    if (rank == 0)
+        MPI_Sendrecv((void *)source, message->count, message->type, 0, 0, (void *)target,
+                     message->count, message->type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
+static void sum_alone(const struct message *message, int turn)
+{
+    (void)turn;
+    if (rank == 0)
+        MPI_Allreduce((void *)source, (void *)target, message->count, message->type, MPI_SUM,
+                      MPI_COMM_SELF);
+}
+
 static void time_case(void (*step)(const struct message *, int), struct message message)
 {
     static int turn;
@@ -85,5 +102,7 @@ int main(void)
     MPI_Type_vector(rows, ROW_INTS, 2 * ROW_INTS, MPI_INT, &spaced);
     MPI_Type_commit(&spaced);
     time_case(one_way, (struct message){"vector", 1, spaced, (2 * rows - 1) * ROW_INTS});
+    time_case(to_itself, (struct message){"to-itself", 2, MPI_INT, 2});
+    time_case(sum_alone, (struct message){"allreduce-alone", 2, MPI_INT, 2});
     return MPI_Finalize();
 }

@@ -6,6 +6,7 @@
 #include <cuda.h>
 #include <mpi.h>
 #include <stdbool.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -153,6 +154,18 @@ static inline bool buffer_matches(struct buffer buffer, uint64_t seed, size_t by
     return equal;
 }
 
+static inline void pause_stream(void *unused)
+{
+    (void)unused;
+    usleep(2000);
+}
+
+/* What is queued next runs too late for a call that does not wait for it. */
+static inline void delay(CUstream delayed)
+{
+    CU(cuLaunchHostFunc(delayed, pause_stream, NULL));
+}
+
 /* Host memory with the same content, on which a test repeats its call to learn what is right. */
 struct twin {
     struct buffer tested;
@@ -193,6 +206,26 @@ static inline MPI_Datatype every_other_int(void)
     MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &type);
     MPI_Type_commit(&type);
     return type;
+}
+
+struct situation {
+    const char *name;
+    void (*run)(void);
+};
+
+#define SITUATION(function)                \
+    {                                      \
+        .name = #function, .run = function \
+    }
+
+/* The list ends with one that has no name. */
+static inline void situation_run(const struct situation *list, const char *name)
+{
+    while (list->name && strcmp(list->name, name) != 0)
+        list++;
+    if (!list->name)
+        FAIL("no situation is called %s", name);
+    list->run();
 }
 
 #endif

@@ -27,20 +27,10 @@ def stand_in_library(toolkit, tmp_path_factory):
     folder, source = tmp_path_factory.mktemp("driver"), HERE / "stand_in"
     flags = ["-O2", "-fPIC", f"-I{ROOT}/mpi", f"-I{toolkit}/include"]
     run("c++", *flags, "-ffp-contract=off", "-c", source / "kernels.cpp", cwd=folder).ok()
-    parts = [source / "memory.c", source / "queue.c", folder / "kernels.o"]
+    parts = [*sorted(source.glob("*.c")), folder / "kernels.o"]
     flags += ["-shared", "-Wl,-soname,libcuda.so.1"]
-    run(
-        "cc",
-        "-g",
-        "-Wall",
-        "-Werror",
-        "-D_GNU_SOURCE",
-        *flags,
-        source / "driver.c",
-        *parts,
-        "-o",
-        folder / "libcuda.so.1",
-    ).ok()
+    flags += ["-g", "-Wall", "-Werror", "-D_GNU_SOURCE"]
+    run("cc", *flags, *parts, "-o", folder / "libcuda.so.1").ok()
     return folder / "libcuda.so.1"
 
 

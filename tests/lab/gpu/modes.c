@@ -171,8 +171,8 @@ int main(void)
     peer = !rank;
     out = buffer_new(DEVICE, MOST);
     in = buffer_new(DEVICE, MOST);
-    CHECK_ERROR_CLASS(MPI_Buffer_attach(out.base, MOST), MPI_ERR_BUFFER);
-    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    struct buffer attached = buffer_new(DEVICE, 4 * MOST);
+    CHECK_EQ(MPI_Buffer_attach(attached.base, 4 * MOST), MPI_SUCCESS);
     for (int bytes = 16; bytes <= MOST; bytes *= 160) {
         test_blocking(bytes);
         test_sendrecv(bytes, peer);

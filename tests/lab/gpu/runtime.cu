@@ -24,6 +24,31 @@ __global__ void stay_busy(long long cycles)
         continue;
 }
 
+__global__ void await_flag(volatile int *flag)
+{
+    while (!*flag)
+        continue;
+}
+
+/* Nothing is synchronised, and a kernel in a blocking stream lasts until the sum is done. */
+static void follow_default_stream(int *sent, int *got, int *wrong, int rank)
+{
+    int *flag;
+    cudaStream_t blocking;
+    cudaStreamCreate(&blocking);
+    cudaMallocHost(&flag, sizeof *flag);
+    for (int round = 0; round < 5; round++) {
+        cudaDeviceSynchronize();
+        *flag = 0;
+        stay_busy<<<1, 1>>>(1 << 24);
+        fill<<<COUNT / THREADS, THREADS>>>(sent, round + rank);
+        await_flag<<<1, 1, 0, blocking>>>(flag);
+        MPI_Allreduce(sent, got, COUNT, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+        *flag = 1;
+        count_wrong<<<COUNT / THREADS, THREADS>>>(got, 2 * round + 1, 2, wrong);
+    }
+}
+
 int main(int argc, char **argv)
 {
     int rank, *sent, *got, *wrong;
@@ -49,6 +74,7 @@ int main(int argc, char **argv)
         MPI_Allreduce(sent, got, COUNT, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
         count_wrong<<<COUNT / THREADS, THREADS, 0, stream>>>(got, 4 * round + 1, 2, wrong);
     }
+    follow_default_stream(sent, got, wrong, rank);
     assert(cudaDeviceSynchronize() == cudaSuccess && *wrong == 0);
     cudaDeviceReset();
     return MPI_Finalize();

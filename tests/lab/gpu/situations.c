@@ -208,28 +208,44 @@ static void late_sums(void)
         sum_and_check(twin, 2);
 }
 
+/* A window may move such memory to other pages, which the GPU would not know of. */
+static void window_on_registered_memory(void)
+{
+    use_gpu(0);
+    struct buffer device = buffer_new(DEVICE, BYTES);
+    char *host;
+    MPI_Win win;
+    MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &host);
+    memset(host, 0, BYTES);
+    CU(cuMemHostRegister(host, BYTES, 0));
+    MPI_Win_create(host, BYTES, 1, MPI_INFO_NULL, WORLD, &win);
+    for (uint64_t seed = 0; seed < 2; seed++) {
+        buffer_fill(device, seed, BYTES);
+        copy(DEVICE, host, device.base, BYTES);
+        CHECK(buffer_matches((struct buffer){HOST, host, BYTES}, seed, BYTES));
+        if (win != MPI_WIN_NULL)
+            MPI_Win_free(&win);
+    }
+    CU(cuMemHostUnregister(host));
+    MPI_Free_mem(host);
+}
+
 int main(int argc, char **argv)
 {
-#define SITUATION(name) \
-    {                   \
-#name, name     \
-    }
-    const struct {
-        const char *name;
-        void (*run)(void);
-    } situations[] = {SITUATION(cpu_rank),       SITUATION(cpu_rank_that_initialised),
-                      SITUATION(address_reused), SITUATION(memory_bounded),
-                      SITUATION(context_reset),  SITUATION(sender_away),
-                      SITUATION(memory_full),    SITUATION(two_gpus),
-                      SITUATION(late_sums)};
+    static const struct situation situations[] = {SITUATION(cpu_rank),
+                                                  SITUATION(cpu_rank_that_initialised),
+                                                  SITUATION(address_reused),
+                                                  SITUATION(memory_bounded),
+                                                  SITUATION(context_reset),
+                                                  SITUATION(sender_away),
+                                                  SITUATION(memory_full),
+                                                  SITUATION(two_gpus),
+                                                  SITUATION(late_sums),
+                                                  SITUATION(window_on_registered_memory),
+                                                  {0}};
     CHECK_EQ(argc, 3);
     folder = argv[2];
     start_mpi();
-    for (size_t i = 0; i < sizeof situations / sizeof *situations; i++) {
-        if (strcmp(argv[1], situations[i].name) == 0) {
-            situations[i].run();
-            return MPI_Finalize();
-        }
-    }
-    FAIL("no situation is called %s", argv[1]);
+    situation_run(situations, argv[1]);
+    return MPI_Finalize();
 }

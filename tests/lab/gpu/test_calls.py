@@ -94,6 +94,12 @@ def test_files(gpu, tmp_path):
     assert all(report["host"] > MIB for report in gpu.job(2, "files", tmp_path / "file"))
 
 
+@pytest.mark.parametrize("way", ["ipc", "both-pid-1", "host", "tcp"])
+def test_every_call_follows_the_default_stream(gpu, way, tmp_path):
+    options, paths = WAYS[way]
+    assert loans(gpu.job(2, "order", tmp_path / "file", **options)) == paths
+
+
 def test_ivshmem(gpu, tmp_path):
     """Two groups of one kernel stand for two guests."""
     region = tmp_path / "region"

@@ -56,6 +56,16 @@ def test_calls(over_verbs, program):
     assert "dmabuf" in reports[1]
 
 
+def test_adapter_does_not_overtake_the_default_stream(over_verbs, tmp_path):
+    _, reports = over_verbs("order", tmp_path / "file")
+    assert "dmabuf" in reports[1]
+
+
+def test_registering_while_a_graph_is_captured(over_verbs):
+    _, reports = over_verbs("streams", "capture", env={"STAND_IN_GPU_LACKS": "ordering"})
+    assert "dmabuf" in reports[1]
+
+
 def put_beside_gpus(root):
     """Moves each of a host's two adapters under the PCI switch of one of the stand-in's GPUs."""
     index = root / "sys/bus/pci/devices"

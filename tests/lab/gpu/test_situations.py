@@ -40,6 +40,35 @@ def test_static_runtime_and_busy_streams(hardware, tmp_path):
     assert all("ipc" in report for report in hardware.job(2, tmp_path / "runtime"))
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "blocking_copies",
+        "per_thread_stream",
+        "other_thread",
+        "other_context",
+        "held_streams",
+        "progress_while_waiting",
+        "later_work",
+    ],
+)
+def test_streams(gpu, name):
+    assert all(gpu.job(2, "streams", name))
+
+
+def test_ordering_can_be_given_up(gpu):
+    assert all(gpu.job(2, "streams", "unordered", env={"KITH_GPU_SYNC": 0}))
+
+
+@CONTAINERS
+@pytest.mark.parametrize("kept", [0, "1G"])
+def test_calls_while_a_graph_is_captured(gpu, before, kept):
+    """With nothing kept, each call also frees and unmaps."""
+    env = {"KITH_GPU_CACHE_SIZE": kept, "KITH_GPU_POOL_SIZE": kept}
+    reports = gpu.job(2, "streams", "capture", before=before, env=env)
+    assert all({"kernels", "shared" if before else "ipc"} <= report.keys() for report in reports)
+
+
 def test_address_reused(gpu, situation):
     assert situation(gpu, "address_reused")[1]["ipc"] >= 12 * MIB
 
@@ -63,6 +92,19 @@ def test_receive_needs_nothing_of_the_sender(gpu, situation, before):
 @CONTAINERS
 def test_memory_full(gpu, situation, before):
     assert situation(gpu, "memory_full", before=before)[1]["host"] >= 3 * MIB
+
+
+def test_window_on_registered_memory(hardware, situation):
+    assert situation(hardware, "window_on_registered_memory") == [{}, {}]
+
+
+def test_fortran_sections(stand_in, tmp_path):
+    mpifort = stand_in.kith.path / "bin/mpifort"
+    if not mpifort.exists():
+        pytest.skip("the Fortran bindings are not built")
+    link = [f"-L{stand_in.toolkit}/lib64/stubs", "-lcuda"]
+    run(mpifort, HERE / "sections.f90", *link, "-o", tmp_path / "sections").ok()
+    assert "host" in stand_in.job(1, tmp_path / "sections")[0]
 
 
 def test_small_sums_become_direct_after_a_ballot(gpu, situation):

@@ -134,14 +134,33 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
     return primaries[device].active ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
-CUresult cuDevicePrimaryCtxReset(CUdevice device)
+#if CUDA_VERSION >= 13000
+CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *parameters, unsigned flags,
+                     CUdevice device)
+#else
+CUresult cuCtxCreate(CUcontext *context, unsigned flags, CUdevice device)
+#endif
+{
+    ENTER();
+    *context = malloc(sizeof **context);
+    REQUIRE(*context && !flags);
+    **context = (struct CUctx_st){.ordinal = device, .active = true};
+    return cuCtxPushCurrent(*context);
+}
+
+CUresult cuCtxDestroy(CUcontext context)
 {
     ENTER();
     streams_drain();
-    memory_reset(&primaries[device]);
-    primaries[device].active = false;
-    primaries[device].resets++;
+    memory_reset(context);
+    context->active = false;
+    context->resets++;
     return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device)
+{
+    return cuCtxDestroy(&primaries[device]);
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
@@ -182,11 +201,21 @@ CUresult cuCtxPopCurrent(CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+/* It answers even for a context that was reset. */
 CUresult cuCtxGetDevice(CUdevice *device)
 {
-    ENTER_CONTEXT();
-    *device = context->ordinal;
+    ENTER();
+    if (!stack[top])
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *device = stack[top]->ordinal;
     return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetApiVersion(CUcontext context, unsigned *version)
+{
+    ENTER();
+    *version = 3020;
+    return context->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)

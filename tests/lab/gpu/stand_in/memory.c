@@ -217,6 +217,12 @@ char *memory_reach(const void *address, size_t bytes, bool *pageable)
     return (char *)address + SPAN;
 }
 
+bool memory_is_pinned(const void *address)
+{
+    const struct range *range = range_at(address, false);
+    return range && range->kind == PINNED;
+}
+
 char *memory_reach_from(CUcontext context, const void *address)
 {
     const struct range *range = range_at(address, false);
@@ -228,6 +234,7 @@ char *memory_reach_from(CUcontext context, const void *address)
 static CUresult allocate(enum kind kind, size_t bytes, CUdeviceptr *address)
 {
     ENTER_CONTEXT();
+    REFUSE_DURING_CAPTURE();
     struct pages pages;
     if (!pages_new(bytes, context->ordinal, &pages))
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -269,13 +276,37 @@ CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags)
     return allocate(PINNED, bytes, (CUdeviceptr *)address);
 }
 
+/* Only cuPointerGetAttributes knows of it, and only of the latest. */
+static struct range registered = {.kind = PINNED};
+
+CUresult cuMemHostRegister(void *address, size_t bytes, unsigned flags)
+{
+    ENTER_CONTEXT();
+    REQUIRE(!registered.bytes && !flags);
+    registered.base = address;
+    registered.bytes = bytes;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void *address)
+{
+    ENTER_CONTEXT();
+    REQUIRE(address == registered.base);
+    registered.bytes = 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemFree(CUdeviceptr address)
 {
+    ENTER();
+    REFUSE_DURING_CAPTURE();
     return release((void *)address, 1 << PLAIN | 1 << MANAGED | 1 << POOLED);
 }
 
 CUresult cuMemFreeHost(void *address)
 {
+    ENTER();
+    REFUSE_DURING_CAPTURE();
     return release(address, 1 << PINNED);
 }
 
@@ -325,6 +356,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     ENTER();
     const struct range *range =
         is_in_space((void *)address) ? range_at((void *)address, false) : NULL;
+    if (address - (uintptr_t)registered.base < registered.bytes)
+        range = &registered;
     for (unsigned i = 0; range && i < count; i++)
         describe(range, attributes[i], values[i]);
     return CUDA_SUCCESS;
@@ -334,6 +367,7 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                CUdeviceptr address)
 {
     ENTER_CONTEXT();
+    REFUSE_DURING_CAPTURE();
     struct range *range = range_at((void *)address, false);
     REQUIRE(range && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
     range->synchronous = *(const unsigned *)value;

@@ -1,134 +1,165 @@
-/* Streams, events and kernels. Work is put off until something waits for it. */
+/* Streams, events and capture. Work is put off until something waits for it.
+ *
+ * The rules are those that driver 580 showed on an H100. Work in a blocking stream follows what its
+ * context's legacy stream held before. Work in the legacy stream follows all the blocking streams,
+ * and so does a wait for it. A wait for any other stream covers only that stream's own work. */
+#include <pthread.h>
+#include <stdalign.h>
+#include <stddef.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "gpu/device/kernels.h"
 #include "stand_in.h"
 
-/* What a reset of its context destroys. */
-struct owned {
-    CUcontext context;
-    unsigned resets;
+struct work {
+    uint64_t serial;
+    const volatile uint32_t *gate; /* it cannot run while this word is 0 */
+    void (*run)(void *arguments);
+    struct work *next;
+    alignas(max_align_t) char arguments[];
 };
 
-struct work {
-    enum { COPY, MOVE, REDUCE } kind;
-    union {
-        struct {
-            char *to, *from;
-            size_t bytes;
-        } copy;
-        struct move_job move;
-        struct reduce_job reduce;
-    };
-    unsigned blocks;
-    struct work *next;
-    char snapshot[]; /* of a pageable source */
-};
+enum stream_kind { LEGACY, PER_THREAD, BLOCKING, NON_BLOCKING };
 
 struct CUstream_st {
     struct owned owned;
+    enum stream_kind kind;
+    pthread_t thread; /* whose it is, or that captures it */
+    CUstreamCaptureStatus capture;
+    CUstreamCaptureMode capture_mode;
     struct work *first, *last;
-    uint64_t queued, done;
     CUstream next;
 };
 
 struct CUevent_st {
     struct owned owned;
     CUstream stream;
-    uint64_t place;
+    uint64_t serial;
     bool asked;
 };
 
-struct CUmod_st {
-    struct owned owned;
-    const char *ptx;
-};
+static CUstream streams;
+static uint64_t serials;
+static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
-static struct CUstream_st default_stream;
-static CUstream streams = &default_stream;
-static char move_function, reduce_function;
-
-static bool is_valid(struct owned owned, CUcontext context)
+static CUstream stream_new(CUcontext context, enum stream_kind kind)
 {
-    return owned.context == context && owned.resets == context->resets;
+    CUstream stream = malloc(sizeof *stream);
+    REQUIRE(stream);
+    *stream =
+        (struct CUstream_st){{context, context->resets}, kind, pthread_self(), .next = streams};
+    return streams = stream;
+}
+
+static bool is_own(CUstream stream)
+{
+    return pthread_equal(stream->thread, pthread_self());
 }
 
 static CUstream stream_in(CUcontext context, CUstream stream)
 {
-    REQUIRE(!stream || is_valid(stream->owned, context));
-    return stream ? stream : &default_stream;
-}
-
-static struct work *append(CUstream stream, int kind, size_t snapshot_bytes)
-{
-    struct work *work = calloc(1, sizeof *work + snapshot_bytes);
-    REQUIRE(work);
-    work->kind = kind;
-    *(stream->first ? &stream->last->next : &stream->first) = work;
-    stream->queued++;
-    return stream->last = work;
-}
-
-static void run_until(CUstream stream, uint64_t place)
-{
-    for (struct work *work; stream->done < place && (work = stream->first); stream->done++) {
-        stream->first = work->next;
-        if (work->kind == COPY)
-            memmove(work->copy.to, work->copy.from, work->copy.bytes);
-        else if (work->kind == MOVE)
-            run_move(&work->move, work->blocks);
-        else
-            run_reduce(&work->reduce, work->blocks);
-        free(work);
+    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
+        REQUIRE(is_valid(stream->owned, context));
+        return stream;
     }
+    enum stream_kind kind = stream == CU_STREAM_PER_THREAD ? PER_THREAD : LEGACY;
+    for (stream = streams; stream; stream = stream->next)
+        if (is_valid(stream->owned, context) && stream->kind == kind &&
+            (kind == LEGACY || is_own(stream)))
+            return stream;
+    return stream_new(context, kind);
+}
+
+static bool are_ordered(CUstream a, CUstream b)
+{
+    return a->owned.context == b->owned.context && (a->kind == LEGACY) != (b->kind == LEGACY) &&
+           a->kind != NON_BLOCKING && b->kind != NON_BLOCKING;
+}
+
+CUresult stream_find(CUcontext context, CUstream *stream)
+{
+    *stream = stream_in(context, *stream);
+    for (CUstream other = streams; (*stream)->kind == LEGACY && other; other = other->next) {
+        if (other->capture && are_ordered(*stream, other)) {
+            other->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+            return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+        }
+    }
+    /* No test captures work, so this is Kith's, which would not run. */
+    REQUIRE(!(*stream)->capture);
+    return CUDA_SUCCESS;
+}
+
+void *stream_append(CUstream stream, void (*run)(void *arguments), size_t bytes)
+{
+    struct work *work = calloc(1, sizeof *work + bytes);
+    REQUIRE(work);
+    work->serial = ++serials;
+    work->run = run;
+    *(stream->first ? &stream->last->next : &stream->first) = work;
+    stream->last = work;
+    return work->arguments;
+}
+
+/* Returns false if a gate stops it. */
+static bool run_until(CUstream stream, uint64_t serial)
+{
+    for (struct work *work; (work = stream->first) && work->serial <= serial; free(work)) {
+        for (CUstream other = streams; other; other = other->next)
+            if (are_ordered(stream, other) && !run_until(other, work->serial))
+                return false;
+        if (work->gate && !*work->gate)
+            return false;
+        stream->first = work->next;
+        if (work->run)
+            work->run(work->arguments);
+    }
+    return true;
+}
+
+/* Where the driver would hang, this aborts. */
+void stream_finish(CUstream stream)
+{
+    if (stream->kind == LEGACY)
+        stream_append(stream, NULL, 0);
+    REQUIRE(run_until(stream, UINT64_MAX));
 }
 
 void streams_drain(void)
 {
     for (CUstream stream = streams; stream; stream = stream->next)
-        run_until(stream, UINT64_MAX);
+        stream_finish(stream);
 }
 
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority)
 {
     ENTER_CONTEXT();
-    REQUIRE(flags == CU_STREAM_NON_BLOCKING && priority <= 0);
-    *stream = malloc(sizeof **stream);
-    REQUIRE(*stream);
-    **stream = (struct CUstream_st){{context, context->resets}, .next = streams};
-    streams = *stream;
+    REQUIRE(flags <= CU_STREAM_NON_BLOCKING && priority <= 0);
+    *stream = stream_new(context, flags ? NON_BLOCKING : BLOCKING);
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
-    ENTER_CONTEXT();
-    run_until(stream_in(context, stream), UINT64_MAX);
+    ENTER_STREAM(stream);
+    REFUSE_DURING_CAPTURE();
+    stream_finish(stream);
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy(CUstream stream)
 {
-    ENTER_CONTEXT();
-    run_until(stream_in(context, stream), UINT64_MAX);
+    ENTER_STREAM(stream);
+    stream_finish(stream);
     stream->owned.context = NULL;
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr word, cuuint32_t value, unsigned flags)
 {
-    ENTER_CONTEXT();
-    bool pageable_target, pageable_source;
-    char *target = memory_reach((void *)to, bytes, &pageable_target);
-    char *source = memory_reach((void *)from, bytes, &pageable_source);
-    stream = stream_in(context, stream);
-    struct work *work = append(stream, COPY, pageable_source ? bytes : 0);
-    work->copy.to = target;
-    work->copy.from = pageable_source ? memcpy(work->snapshot, source, bytes) : source;
-    work->copy.bytes = bytes;
-    if (pageable_target)
-        run_until(stream, UINT64_MAX);
+    ENTER_STREAM(stream);
+    REQUIRE(memory_is_pinned((void *)word) && value == 1 && flags == CU_STREAM_WAIT_VALUE_GEQ);
+    stream_append(stream, NULL, 0);
+    stream->last->gate = (const uint32_t *)word;
     return CUDA_SUCCESS;
 }
 
@@ -143,27 +174,31 @@ CUresult cuEventCreate(CUevent *event, unsigned flags)
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
-    ENTER_CONTEXT();
+    ENTER_STREAM(stream);
     REQUIRE(is_valid(event->owned, context));
-    stream = stream_in(context, stream);
-    *event = (struct CUevent_st){event->owned, stream, stream->queued, false};
+    stream_append(stream, NULL, 0);
+    *event = (struct CUevent_st){event->owned, stream, serials, false};
     return CUDA_SUCCESS;
+}
+
+/* The first answer is always no. */
+CUresult cuEventQuery(CUevent event)
+{
+    ENTER_CONTEXT();
+    REFUSE_DURING_CAPTURE();
+    REQUIRE(is_valid(event->owned, context) && event->stream);
+    bool passed = event->asked && run_until(event->stream, event->serial);
+    event->asked = true;
+    return passed ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event)
 {
     ENTER_CONTEXT();
+    REFUSE_DURING_CAPTURE();
     REQUIRE(is_valid(event->owned, context) && event->stream);
-    run_until(event->stream, event->place);
+    REQUIRE(run_until(event->stream, event->serial));
     return CUDA_SUCCESS;
-}
-
-CUresult cuEventQuery(CUevent event)
-{
-    if (event->asked)
-        return cuEventSynchronize(event);
-    event->asked = true;
-    return CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventDestroy(CUevent event)
@@ -174,62 +209,58 @@ CUresult cuEventDestroy(CUevent event)
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleLoadData(CUmodule *module, const void *image)
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
-    ENTER_CONTEXT();
-    if (lacks("ptx") || !strstr(image, "\n.version 7."))
-        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
-    *module = malloc(sizeof **module);
-    REQUIRE(*module);
-    **module = (struct CUmod_st){{context, context->resets}, image};
+    CUstreamCaptureMode old = thread_mode;
+    thread_mode = *mode;
+    *mode = old;
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
 {
-    ENTER_CONTEXT();
-    REQUIRE(is_valid(module->owned, context) && strstr(module->ptx, name));
-    *function = (CUfunction)(strcmp(name, "kith_move") == 0 ? &move_function : &reduce_function);
+    ENTER_STREAM(stream);
+    stream->thread = pthread_self();
+    stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    stream->capture_mode = mode;
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleUnload(CUmodule module)
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
     ENTER_CONTEXT();
-    REQUIRE(is_valid(module->owned, context));
-    free(module);
+    *status = stream_in(context, stream)->capture;
     return CUDA_SUCCESS;
 }
 
-static void take_move(CUcontext context, struct move_job *job)
-{
-    REQUIRE(((uintptr_t)job->scattered | (uintptr_t)job->packed | job->bytes) % job->word == 0);
-    job->program = job->program ? (void *)memory_reach_from(context, job->program) : NULL;
-    job->scattered = memory_reach_from(context, job->scattered);
-    job->packed = memory_reach_from(context, job->packed);
-}
-
-static void take_reduce(CUcontext context, struct reduce_job *job)
-{
-    for (unsigned i = 0; i < job->inputs; i++)
-        job->in[i] = memory_reach_from(context, job->in[i]);
-    for (unsigned i = 0; i < job->outputs; i++)
-        job->out[i] = memory_reach_from(context, job->out[i]);
-}
-
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z,
-                        unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **parameters, void **extra)
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
 {
     ENTER_CONTEXT();
-    REQUIRE(blocks && grid_y * grid_z * block_y * block_z == 1 && !shared_bytes && !extra);
-    REQUIRE(threads == KERNEL_BLOCK_THREADS);
-    bool moves = function == (CUfunction)&move_function;
-    struct work *work = append(stream_in(context, stream), moves ? MOVE : REDUCE, 0);
-    work->blocks = blocks;
-    if (moves)
-        take_move(context, memcpy(&work->move, *parameters, sizeof work->move));
-    else
-        take_reduce(context, memcpy(&work->reduce, *parameters, sizeof work->reduce));
-    return CUDA_SUCCESS;
+    stream = stream_in(context, stream);
+    bool whole = stream->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    *graph = NULL;
+    return whole ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
+static bool forbids_unsafe_calls(CUstream stream)
+{
+    if (!stream->capture || thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        return false;
+    if (is_own(stream))
+        return stream->capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+    return stream->capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+           thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+}
+
+bool captures_spoil(void)
+{
+    bool any = false;
+    for (CUstream stream = streams; stream; stream = stream->next) {
+        if (forbids_unsafe_calls(stream)) {
+            stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+            any = true;
+        }
+    }
+    return any;
 }
