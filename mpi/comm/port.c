@@ -1,5 +1,6 @@
 #include "comm/port.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 #include "comm/context.h"
@@ -32,12 +33,11 @@ struct visit {
 };
 
 struct port {
-    struct port *next;
-    uint64_t number;
+    uint64_t number; /* first, so that a number's address can stand for a port */
     struct visit *first, **last;
 };
 
-static struct port *ports;
+static void *ports; /* a tsearch tree */
 
 /* Hears knocks, from the opening of the first port on. */
 static struct {
@@ -100,13 +100,16 @@ static enum word hear(const struct peer *from, uint64_t context, int speaker, in
     return (enum word)outcome.tag;
 }
 
-/* The link that leads to the port, or that ends the list. */
-static struct port **link_to(uint64_t number)
+static int compare_numbers(const void *first, const void *second)
 {
-    struct port **link = &ports;
-    while (*link && (*link)->number != number)
-        link = &(*link)->next;
-    return link;
+    uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    return (a > b) - (a < b);
+}
+
+static struct port *find_port(uint64_t number)
+{
+    struct port **found = tfind(&number, &ports, compare_numbers);
+    return found ? *found : NULL;
 }
 
 static void answer_knock(const struct knock *knock)
@@ -114,7 +117,7 @@ static void answer_knock(const struct knock *knock)
     struct peer *caller;
     if (peer_learn(&knock->caller, job.peers[job.rank], &caller))
         return;
-    struct port *port = *link_to(knock->port);
+    struct port *port = find_port(knock->port);
     if (!port) {
         say(caller, knock->context, OWNER, REFUSED);
         return;
@@ -154,8 +157,9 @@ struct port_name port_open(void)
         routes_expect_callers();
     }
     struct port *port = allocate_or_abort(sizeof *port);
-    *port = (struct port){ports, context_fresh(), NULL, &port->first};
-    ports = port;
+    *port = (struct port){context_fresh(), NULL, &port->first};
+    if (!tsearch(port, &ports, compare_numbers))
+        error_fatal("no memory for another port");
     return port_name_write(port->number);
 }
 
@@ -169,10 +173,10 @@ static struct visit take_visit(struct port *port)
     return visit;
 }
 
-static void close_port(struct port **link)
+/* For one that has left the tree. */
+static void close_port(void *closing)
 {
-    struct port *port = *link;
-    *link = port->next;
+    struct port *port = closing;
     while (port->first) {
         struct visit visit = take_visit(port);
         say(visit.caller, visit.context, OWNER, REFUSED);
@@ -188,7 +192,7 @@ static bool find_own_port(const char *name, uint64_t *number, struct reason *why
     if (!process_id_equal(owner.id, job.peers[job.rank]->id))
         return refuse(why, "port_name is a port of another process; only that one can accept on it "
                            "or close it");
-    return *link_to(*number) || refuse(why, "the port has been closed");
+    return find_port(*number) || refuse(why, "the port has been closed");
 }
 
 bool port_close(const char *name, struct reason *why)
@@ -196,14 +200,17 @@ bool port_close(const char *name, struct reason *why)
     uint64_t number;
     if (!find_own_port(name, &number, why))
         return false;
-    close_port(link_to(number));
+    struct port *port = find_port(number);
+    tdelete(port, &ports, compare_numbers);
+    close_port(port);
     return true;
 }
 
 void ports_close_all(void)
 {
-    while (ports)
-        close_port(&ports);
+    void *open = ports;
+    ports = NULL;
+    tdestroy(open, close_port);
 }
 
 /* Another thread may close the port during any wait. */
@@ -212,7 +219,7 @@ static bool await_visit(uint64_t number, const struct prospect *prospect, struct
 {
     struct wait wait = {0};
     int64_t next_look = clock_running() + LOOK_PERIOD;
-    for (struct port *port; (port = *link_to(number)); wait_turn(&wait, NULL, NULL)) {
+    for (struct port *port; (port = find_port(number)); wait_turn(&wait, NULL, NULL)) {
         if (port->first) {
             *visit = take_visit(port);
             return true;

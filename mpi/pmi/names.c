@@ -1,52 +1,62 @@
 #include "pmi/names.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct name {
-    struct name *next;
+    const char *service; /* first, so that a service's address can stand for a name */
+    const char *port;
+    struct name *next, **link; /* in the list: what leads here */
     int owner;
-    const char *port; /* follows `service` */
-    char service[];
+    char texts[];
 };
 
-/* The link that leads to the service, or that ends the list. */
-static struct name **link_to(struct names *names, const char *service)
+static int compare_services(const void *first, const void *second)
 {
-    struct name **link = &names->first;
-    while (*link && strcmp((*link)->service, service) != 0)
-        link = &(*link)->next;
-    return link;
+    return strcmp(*(const char *const *)first, *(const char *const *)second);
 }
 
-static void unlink_name(struct name **link)
+static struct name *find(const struct names *names, const char *service)
 {
-    struct name *name = *link;
-    *link = name->next;
+    struct name **found = tfind(&service, &names->by_service, compare_services);
+    return found ? *found : NULL;
+}
+
+static void remove_name(struct names *names, struct name *name)
+{
+    tdelete(name, &names->by_service, compare_services);
+    *name->link = name->next;
+    if (name->next)
+        name->next->link = name->link;
     free(name);
 }
 
 bool names_publish(struct names *names, const char *service, const char *port, int owner,
                    struct reason *why)
 {
-    struct name **link = link_to(names, service);
-    if (*link)
+    if (find(names, service))
         return refuse(why, "the service '%.100s' is published already", service);
     size_t service_bytes = strlen(service) + 1, port_bytes = strlen(port) + 1;
     struct name *name = malloc(sizeof *name + service_bytes + port_bytes);
-    if (!name)
+    if (name)
+        name->service = memcpy(name->texts, service, service_bytes);
+    if (!name || !tsearch(name, &names->by_service, compare_services)) {
+        free(name);
         return refuse(why, "no memory for another name");
-    name->next = NULL;
+    }
+    name->port = memcpy(name->texts + service_bytes, port, port_bytes);
     name->owner = owner;
-    memcpy(name->service, service, service_bytes);
-    name->port = memcpy(name->service + service_bytes, port, port_bytes);
-    *link = name;
+    name->link = &names->first;
+    if ((name->next = names->first))
+        name->next->link = &name->next;
+    names->first = name;
     return true;
 }
 
 bool names_lookup(struct names *names, const char *service, const char **port, struct reason *why)
 {
-    const struct name *name = *link_to(names, service);
+    const struct name *name = find(names, service);
     if (!name)
         return refuse(why,
                       "the service '%.100s' is not published; a name is seen only by the jobs of "
@@ -58,21 +68,20 @@ bool names_lookup(struct names *names, const char *service, const char **port, s
 
 bool names_unpublish(struct names *names, const char *service, const char *port, struct reason *why)
 {
-    struct name **link = link_to(names, service);
-    if (!*link)
+    struct name *name = find(names, service);
+    if (!name)
         return refuse(why, "the service '%.100s' is not published", service);
-    if (strcmp((*link)->port, port) != 0)
+    if (strcmp(name->port, port) != 0)
         return refuse(why, "the service '%.100s' is published with another port", service);
-    unlink_name(link);
+    remove_name(names, name);
     return true;
 }
 
 void names_forget(struct names *names, int owner)
 {
-    for (struct name **link = &names->first; *link;) {
-        if ((*link)->owner == owner)
-            unlink_name(link);
-        else
-            link = &(*link)->next;
+    for (struct name *name = names->first, *next; name; name = next) {
+        next = name->next;
+        if (name->owner == owner)
+            remove_name(names, name);
     }
 }

@@ -7,6 +7,7 @@
 /* A zeroed one is empty. */
 struct names {
     struct name *first;
+    void *by_service; /* a tsearch tree */
 };
 
 /* Refuses a service that is published already. */
