@@ -1,31 +1,32 @@
 #include "locality/thread.h"
 
 #include <errno.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* The default follows 'ulimit -s', which users raise to more than a thread can be given. */
 enum { STACK_BYTES = 8 << 20 };
-enum { COUNTED_THREADS = 16 };
 
-/* Not from malloc: a thread that called free would get a heap of its own. */
-static struct start {
-    atomic_bool taken;
+struct start {
     void *(*run)(void *);
     void *argument;
-} starts[COUNTED_THREADS];
+    sem_t begun;
+};
 
 static atomic_int running;
 
 static void *run_counted(void *raw)
 {
     struct start *start = raw;
+    void *(*run)(void *) = start->run, *argument = start->argument;
     running++;
-    void *result = start->run(start->argument);
+    sem_post(&start->begun);
+    void *result = run(argument);
     running--;
-    start->taken = false;
     return result;
 }
 
@@ -40,20 +41,17 @@ static int create(void *(*run)(void *), void *argument, pthread_t *thread)
     return error == EINVAL ? pthread_create(thread, NULL, run, argument) : error;
 }
 
-/* A thread that is not counted passes for the program's, which is the safe mistake. */
-static int create_counted(void *(*run)(void *), void *argument, pthread_t *thread)
+/* A profiler that hooks pthread_create runs code of its own first in the new thread. That must be
+ * over before the program can call MPI_Finalize, where the profiler shuts down. */
+static int create_and_await(void *(*run)(void *), void *argument, pthread_t *thread)
 {
-    for (struct start *start = starts; start < starts + COUNTED_THREADS; start++) {
-        if (atomic_exchange(&start->taken, true))
-            continue;
-        start->run = run;
-        start->argument = argument;
-        int error = create(run_counted, start, thread);
-        if (error)
-            start->taken = false;
-        return error;
-    }
-    return create(run, argument, thread);
+    struct start start = {.run = run, .argument = argument};
+    sem_init(&start.begun, 0, 0);
+    int error = create(run_counted, &start, thread);
+    if (!error)
+        TEMP_FAILURE_RETRY(sem_wait(&start.begun));
+    sem_destroy(&start.begun);
+    return error;
 }
 
 bool thread_is_alone(void)
@@ -70,7 +68,7 @@ bool thread_start(void *(*run)(void *), void *argument, pthread_t *thread, struc
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = create_counted(run, argument, thread);
+    int error = create_and_await(run, argument, thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return !error || refuse(why,
                             "cannot start a thread, for lack of memory or by the limit on "
