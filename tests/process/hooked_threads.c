@@ -8,6 +8,8 @@
 
 #include "check.h"
 
+enum { HOOK_US = 20000 };
+
 struct start {
     void *(*run)(void *);
     void *argument;
@@ -19,7 +21,7 @@ static void *register_and_run(void *raw)
 {
     struct start start = *(struct start *)raw;
     free(raw);
-    usleep(20000);
+    usleep(HOOK_US);
     registered++;
     return start.run(start.argument);
 }
@@ -42,6 +44,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Barrier(MPI_COMM_WORLD);
+    usleep(2 * HOOK_US); /* for the threads of the fabric's own library */
     MPI_Open_port(MPI_INFO_NULL, port);
     MPI_Close_port(port);
     CHECK(created > 0);

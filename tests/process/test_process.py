@@ -17,6 +17,8 @@ TWO_RANKS = 'KITH_RANK=0 "$@" & KITH_RANK=1 "$@" && wait $!'
 REPORTS = {"KITH_REPORT": "routes,summary"}
 # In strace's lines: descriptor 0, 1 or 2 as a result or in a list, unless it is a placeholder.
 TAKEN = re.compile(r"(= |\[|\[\d+<\S*, )[012]<(?!/>|/dev/null)")
+# The stand-in for libibverbs opens these to do an adapter's work.
+STAND_IN = re.compile(r'/stand_in"|"/proc/\d+/fd/')
 
 
 def run_alone(command, tmp_path):
@@ -68,7 +70,7 @@ def test_descriptors_0_to_2_are_never_taken(kith, job, tmp_path, way, when):
     job(way, *trace, program, when, tmp_path).ok()
     lines = [line for file in tmp_path.glob("trace.*") for line in file.read_text().splitlines()]
     assert any("= 0</dev/null" in line for line in lines)
-    assert [line for line in lines if TAKEN.search(line)] == []
+    assert [line for line in lines if TAKEN.search(line) and not STAND_IN.search(line)] == []
 
 
 @pytest.mark.parametrize("way", ["shm+cma", "tcp", "hydra", "no launcher", "verbs"])

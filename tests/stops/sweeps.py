@@ -20,7 +20,7 @@ TCP = {"KITH_ROUTES": "tcp"}
 SHM = {"KITH_ROUTES": "shm"}
 SHORT_START = {"KITH_START_TIMEOUT": 2}
 HANDSHAKE = ("connect", "accept4", "send", "recv")
-SMALL_WINDOWS = "echo 1024 1024 1024 >/proc/sys/net/ipv4/tcp_rmem"
+SMALL_WINDOWS = "echo 4096 4096 4096 >/proc/sys/net/ipv4/tcp_rmem"
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Sweeper:
             return run_privately("sh", "-ec", f"{sweep.setup}; {self.script(sweep)}", env=env)
 
     def start(self, sweep, threads):
-        """The jobs only wait, so all run at once; but they start in turn, to keep to their limits."""
+        """The jobs run at once, but start in turn, so that the load does not delay a rank."""
         if sweep.launcher == "hydra" and not shutil.which(HYDRA[0]):
             return None
         jobs = {}
