@@ -1,130 +1,119 @@
-/* MPI_Alloc_mem: memory that neighbours can map when it becomes a window.
- *
- * A large block has a segment to itself. Small ones are cut in turn from a page, which lasts until
- * all of them have been freed. */
 #include "rma/alloc_mem.h"
 
 #include <stdlib.h>
 
 #include "calls/rma.h"
-#include "rma/ranges.h"
+#include "rma/heap.h"
 #include "rma/segment.h"
+#include "rma/share_in_place.h"
 #include "runtime/check.h"
 #include "runtime/job.h"
-#include "runtime/lifetime.h"
+#include "transport/region_cache.h"
 
-enum { BLOCK_ALIGNMENT = 64, LARGEST_SMALL_BLOCK = 1024 };
+enum { LARGEST_SMALL_BLOCK = 128 << 10 };
 
-struct chunk {
-    struct segment segment;
-    size_t used;
-    size_t references; /* its blocks, and being the open page */
+/* It lies at the start of what malloc gave, and the block's whole pages follow. */
+struct large_block {
+    struct range addresses;
+    bool exposed; /* CMA and adapters may write at any time, so its pages can no longer change */
+    struct shared_pages shared; /* once it is exposed */
 };
 
-static struct ranges blocks;
-static struct chunk *open_page;
+static struct heap small_blocks = {.backing = BACKING_SHARED_IF_SPARE};
+static struct ranges large_blocks;
 
-/* The result has one reference. */
-static int chunk_new(size_t bytes, size_t alignment, struct chunk **made)
+/* Aligning by hand is several times as fast as posix_memalign. */
+static int allocate_large(size_t bytes, size_t alignment, char **base)
 {
-    struct segment segment = {0};
-    uint64_t offset = 0;
-    int error = job.arena.id ? segment_carve(bytes, &offset) : MPI_SUCCESS;
-    if (error || (error = segment_map(offset, bytes, alignment, &segment)))
-        return error;
-    struct chunk *chunk = malloc(sizeof *chunk);
-    error = chunk ? segment_commit(&segment, 0, segment.bytes) : error_no_memory(sizeof *chunk);
-    if (error) {
-        segment_destroy(&segment);
-        free(chunk);
-        return error;
-    }
-    *chunk = (struct chunk){segment, 0, 1};
-    *made = chunk;
+    size_t page = page_size(), whole = align_up(bytes, page);
+    alignment = size_max(alignment, page);
+    struct large_block *block = malloc(sizeof *block + alignment + whole);
+    if (!block)
+        return error_no_memory(bytes);
+    block->addresses.start = align_up((uintptr_t)(block + 1), alignment);
+    block->addresses.bytes = whole;
+    block->exposed = false;
+    ranges_add(&large_blocks, &block->addresses);
+    *base = (char *)block->addresses.start;
     return MPI_SUCCESS;
 }
 
-static void chunk_release(struct chunk *chunk)
+static struct large_block *find_large(const void *address)
 {
-    if (--chunk->references == 0) {
-        segment_destroy(&chunk->segment);
-        free(chunk);
-    }
+    struct range *found = ranges_find(&large_blocks, (uintptr_t)address, 1);
+    return found ? container_of(found, struct large_block, addresses) : NULL;
 }
 
-/* Gives a new reference to a chunk whose next `bytes` are free and aligned. */
-static int find_chunk(size_t bytes, size_t alignment, struct chunk **chunk)
+static bool free_large(void *base)
 {
-    if (bytes > LARGEST_SMALL_BLOCK || alignment > BLOCK_ALIGNMENT)
-        return chunk_new(bytes, alignment, chunk);
-    if (open_page && open_page->references == 1)
-        open_page->used = 0;
-    if (!open_page || open_page->used + bytes > open_page->segment.bytes) {
-        struct chunk *full = open_page;
-        int error = chunk_new(page_size(), alignment, &open_page);
-        if (error)
-            return error;
-        if (full)
-            chunk_release(full);
-    }
-    open_page->references++;
-    *chunk = open_page;
-    return MPI_SUCCESS;
+    struct large_block *block = find_large(base);
+    if (!block || block->addresses.start != (uintptr_t)base)
+        return false;
+    ranges_remove(&large_blocks, &block->addresses);
+    region_cache_forget(base, block->addresses.bytes);
+    if (!block->exposed || !block->shared.bytes || share_undo(&block->shared))
+        free(block);
+    return true;
 }
 
 int kith_alloc_mem(MPI_Aint size, struct info *info, void *baseptr)
 {
     if (size < 0)
         return error_raise(MPI_ERR_SIZE, "size is %lld, which is negative", (long long)size);
-    size_t bytes = size_max((size_t)size, 1);
-    struct chunk *chunk;
     int error = check_pointer(baseptr, "baseptr");
-    if (error || (error = find_chunk(bytes, alignment_asked(info, BLOCK_ALIGNMENT), &chunk)))
+    if (error)
         return error;
-    char *base = chunk->segment.base + chunk->used;
-    if ((error = ranges_add(&blocks, (struct range){(uintptr_t)base, bytes, chunk}))) {
-        chunk_release(chunk);
-        return error;
-    }
-    chunk->used += align_up(bytes, BLOCK_ALIGNMENT);
-    memcpy(baseptr, &base, sizeof base);
-    return MPI_SUCCESS;
+    size_t alignment = info ? alignment_asked(info, HEAP_GRAIN) : HEAP_GRAIN;
+    size_t bytes = size_max((size_t)size, 1);
+    char *base;
+    if (bytes <= LARGEST_SMALL_BLOCK && (alignment == HEAP_GRAIN || alignment <= page_size()))
+        error = heap_allocate(&small_blocks, align_up(bytes, alignment), &base);
+    else
+        error = allocate_large(bytes, alignment, &base);
+    if (!error)
+        memcpy(baseptr, &base, sizeof base);
+    return error;
 }
 
 int kith_free_mem(void *base)
 {
-    if (!base)
+    if (!base || heap_free(&small_blocks, base) || free_large(base))
         return MPI_SUCCESS;
-    struct range *block = ranges_find(&blocks, (uintptr_t)base, 1);
-    if (!block || block->start != (uintptr_t)base)
-        return error_raise(MPI_ERR_BASE, "base is not from MPI_Alloc_mem, or has been freed");
-    chunk_release(block->owner);
-    ranges_remove(&blocks, block);
-    return MPI_SUCCESS;
+    return error_raise(MPI_ERR_BASE, "base is not from MPI_Alloc_mem, or has been freed");
 }
 
-uint64_t allocation_offset(const void *base, size_t bytes)
+static bool ends_within(const void *base, size_t bytes, uintptr_t block, size_t block_bytes)
 {
-    const struct range *block = ranges_find(&blocks, (uintptr_t)base, 1);
-    if (!block || bytes > block->start + block->bytes - (uintptr_t)base)
-        return 0;
-    const struct segment *segment = &((const struct chunk *)block->owner)->segment;
-    return segment->offset ? segment->offset + (uint64_t)((const char *)base - segment->base) : 0;
+    return bytes <= block + block_bytes - (uintptr_t)base;
 }
 
 bool alloc_mem_holds(const void *base, size_t bytes)
 {
-    const struct range *block = ranges_find(&blocks, (uintptr_t)base, 1);
-    return block && bytes <= block->start + block->bytes - (uintptr_t)base;
+    const struct large_block *large = find_large(base);
+    if (large)
+        return ends_within(base, bytes, large->addresses.start, large->addresses.bytes);
+    struct heap_block small = heap_find(&small_blocks, base);
+    return small.area && ends_within(base, bytes, (uintptr_t)small.base, small.bytes);
 }
 
-/* The arena has been left by now. */
-static void release_open_page(void)
+struct arena_place alloc_mem_expose(const void *base, size_t bytes)
 {
-    if (open_page && --open_page->references == 0) {
-        segment_unmap(&open_page->segment);
-        free(open_page);
-    }
-    open_page = NULL;
+    if (!bytes || !alloc_mem_holds(base, bytes))
+        return (struct arena_place){0};
+    struct large_block *block = find_large(base);
+    if (!block)
+        return area_place(heap_find(&small_blocks, base).area, base);
+    const struct range *addresses = &block->addresses;
+    if (!block->exposed)
+        share_in_place((char *)addresses->start, addresses->bytes, &block->shared);
+    block->exposed = true;
+    if (block->shared.bytes < addresses->bytes)
+        return (struct arena_place){0};
+    return (struct arena_place){block->shared.offset, addresses->bytes, job.id,
+                                (uintptr_t)base - addresses->start};
 }
-RELEASE_AT_EXIT(release_open_page)
+
+void alloc_mem_trim(void)
+{
+    heap_trim(&small_blocks);
+}

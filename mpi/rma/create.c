@@ -1,6 +1,6 @@
 /* Making and freeing windows.
  *
- * The ranks of each neighbourhood share one segment, which their lowest carves: a control block for
+ * The ranks of each neighbourhood share one segment, which their lowest makes: a control block for
  * each, and then the memory that the window allocates for each, in rank order. If it allocates
  * memory, and that fits in a host's region, the ranks of that host count as one neighbourhood. */
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 #include "calls/rma.h"
 #include "coll/coll.h"
 #include "p2p/host.h"
+#include "rma/alloc_mem.h"
 #include "rma/errand.h"
 #include "rma/exposure.h"
 #include "rma/origin.h"
@@ -19,8 +20,8 @@
 
 /* What each rank tells the others of its part. */
 struct part {
-    uint64_t address;      /* of memory that the user gave */
-    uint64_t arena_offset; /* of the same, or 0 */
+    uint64_t address;         /* of memory that the user gave */
+    struct arena_place place; /* of the same, if neighbours can map it */
     int64_t size, disp_unit;
     uint64_t alignment;     /* of memory that the window allocates; else 0 */
     uint64_t region_offset; /* of its segment, or 0 */
@@ -60,7 +61,7 @@ static size_t controls_bytes(const struct plan *plan)
 
 static struct plan plan_segment(const struct win *win, const struct part *parts)
 {
-    struct plan plan = {.leader = win->rank, .alignment = page_size()};
+    struct plan plan = {.leader = win->rank, .alignment = CONTROL_ALIGNMENT};
     for (int rank = win->size - 1; rank >= 0; rank--) {
         if (is_neighbour(win, parts, rank)) {
             plan.leader = rank;
@@ -77,18 +78,24 @@ static struct plan plan_segment(const struct win *win, const struct part *parts)
 
 static int map_view(struct target *target, const struct part *part)
 {
-    size_t skipped = part->arena_offset % page_size();
-    int error = segment_map(part->arena_offset - skipped, skipped + (size_t)part->size, page_size(),
-                            &target->view);
+    int error = area_borrow(&part->place, page_size(), &target->view);
     if (!error)
-        target->base = target->view.base + skipped;
+        target->base = target->view->pages.base + part->place.start;
     return error;
 }
 
 /* Whether a neighbour that has the segment needs no other way to this part. */
 static bool is_mappable(const struct win *win, const struct part *part)
 {
-    return !win_is_dynamic(win) && (part->alignment || part->arena_offset || part->size == 0);
+    return !win_is_dynamic(win) && (part->alignment || part->place.offset || part->size == 0);
+}
+
+/* A shared window often holds a table that is too large to have twice, so a fork does not copy it.
+ */
+static int take_own_part(struct win *win, size_t start, size_t bytes)
+{
+    segment_set_own(&win->segment, start, win->flavor == MPI_WIN_FLAVOR_SHARED ? 0 : bytes);
+    return segment_commit(&win->segment, start, bytes);
 }
 
 static int choose_paths(struct win *win, const struct part *parts, const struct plan *plan)
@@ -113,9 +120,9 @@ static int choose_paths(struct win *win, const struct part *parts, const struct 
         size_t start = place_part(part, &end);
         if (part->alignment)
             target->base = win->segment.base + start;
-        if (part->alignment && rank == win->rank)
-            error = segment_commit(&win->segment, start, (size_t)part->size);
-        else if (part->arena_offset && rank != win->rank)
+        if (rank == win->rank)
+            error = take_own_part(win, start, part->alignment ? (size_t)part->size : 0);
+        else if (part->place.offset)
             error = map_view(target, part);
     }
     return error || !packets ? error : server_start(win);
@@ -158,15 +165,15 @@ static int place_in_regions(struct win *win, struct part *parts)
     }
     struct plan plan = plan_segment(win, parts);
     struct part own = parts[win->rank];
-    bool claims = several_kernels && plan.leader == win->rank && plan.alignment == page_size();
+    bool claims = several_kernels && plan.leader == win->rank && plan.alignment <= page_size();
     own.region_offset = claims ? host_claim(plan.bytes) : 0;
     int error = coll_allgather(win->comm, &own, sizeof own, parts);
     own.region_offset = several_kernels ? parts[plan.leader].region_offset : 0;
     return error ? error : coll_allgather(win->comm, &own, sizeof own, parts);
 }
 
-/* Collective. `offsets` has room for one from each rank. */
-static int share_segment(struct win *win, const struct part *parts, uint64_t *offsets)
+/* Collective. `places` has room for one from each rank. */
+static int share_segment(struct win *win, const struct part *parts, struct arena_place *places)
 {
     struct plan plan = plan_segment(win, parts);
     uint64_t in_region = parts[win->rank].region_offset;
@@ -174,29 +181,30 @@ static int share_segment(struct win *win, const struct part *parts, uint64_t *of
         return error_raise(MPI_ERR_RMA_SHARED,
                            "the ranks of comm do not all share memory; split it with "
                            "MPI_Comm_split_type and MPI_COMM_TYPE_SHARED");
-    uint64_t offset = 0;
-    bool in_arena = plan.neighbours > 1 && !in_region;
-    int error =
-        in_arena && plan.leader == win->rank ? segment_carve(plan.bytes, &offset) : MPI_SUCCESS;
-    int exchange_error = coll_allgather(win->comm, &offset, sizeof offset, offsets);
+    struct segment *segment = &win->segment;
+    bool leads = plan.leader == win->rank;
+    int error = in_region ? segment_in_region(in_region, plan.bytes, segment)
+                : leads   ? segment_new(plan.bytes, plan.alignment, plan.neighbours > 1, segment)
+                          : MPI_SUCCESS;
+    struct arena_place place = {0};
+    if (segment->area)
+        place = area_place(segment->area, segment->base);
+    int exchange_error = coll_allgather(win->comm, &place, sizeof place, places);
     if (exchange_error)
         return exchange_error;
-    if (in_arena && !offsets[plan.leader])
-        return agree(win->comm, error);
-    error = in_region
-                ? segment_in_region(in_region, plan.bytes, &win->segment)
-                : segment_map(offsets[plan.leader], plan.bytes, plan.alignment, &win->segment);
-    return agree(win->comm, error ? error : choose_paths(win, parts, &plan));
+    if (!in_region && !leads && places[plan.leader].offset)
+        error = segment_join(&places[plan.leader], plan.bytes, plan.alignment, segment);
+    return agree(win->comm, segment->base ? choose_paths(win, parts, &plan) : error);
 }
 
 static int meet(struct win *win, const struct part *own)
 {
     size_t count = (size_t)win->size;
     struct part *parts = malloc(count * sizeof *parts);
-    uint64_t *offsets = malloc(count * sizeof *offsets);
+    struct arena_place *places = malloc(count * sizeof *places);
     win->targets = calloc(count, sizeof *win->targets);
     win->unsettled = calloc((size_t)win_unsettled_words(win), sizeof *win->unsettled);
-    int error = parts && offsets && win->targets && win->unsettled
+    int error = parts && places && win->targets && win->unsettled
                     ? MPI_SUCCESS
                     : error_no_memory(count * sizeof *win->targets);
     if (!error)
@@ -204,9 +212,9 @@ static int meet(struct win *win, const struct part *own)
     if (!error && may_use_regions(win))
         error = place_in_regions(win, parts);
     if (!error)
-        error = share_segment(win, parts, offsets);
+        error = share_segment(win, parts, places);
     free(parts);
-    free(offsets);
+    free(places);
     return error;
 }
 
@@ -217,10 +225,9 @@ static void destroy(struct win *win)
     errands_await(&win->pending);
     exposure_close(win);
     for (int rank = 0; win->targets && rank < win->size; rank++)
-        segment_unmap(&win->targets[rank].view);
-    /* Every neighbour punches the same hole, as none knows which of them managed to map it. */
+        area_release(win->targets[rank].view);
     segment_destroy(&win->segment);
-    ranges_clear(&win->attached);
+    win_detach_all(win);
     info_free(win->hints);
     free(win->name);
     free(win->targets);
@@ -268,9 +275,9 @@ static int create(int flavor, const struct part *own, const struct info *info, s
 int kith_win_create(void *base, MPI_Aint size, MPI_Count disp_unit, struct info *info,
                     struct comm *comm, struct win **win)
 {
-    uint64_t offset = size > 0 ? allocation_offset(base, (size_t)size) : 0;
-    struct part own = {
-        .address = (uintptr_t)base, .arena_offset = offset, .size = size, .disp_unit = disp_unit};
+    struct part own = {.address = (uintptr_t)base, .size = size, .disp_unit = disp_unit};
+    if (size > 0 && comm->size > 1)
+        own.place = alloc_mem_expose(base, (size_t)size);
     int error = check_present(base || size <= 0, "base");
     if (error || (error = create(MPI_WIN_FLAVOR_CREATE, &own, info, comm, win)))
         return error;

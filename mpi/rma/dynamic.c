@@ -2,7 +2,10 @@
  *
  * Only the owner knows all of it. It publishes as many regions as its control block holds, so that
  * neighbours can reach those without its help. A GPU's memory is never among them. */
+#include <stdlib.h>
+
 #include "calls/rma.h"
+#include "rma/alloc_mem.h"
 #include "rma/win.h"
 #include "transport/memcheck.h"
 
@@ -38,16 +41,34 @@ int kith_win_attach(struct win *win, void *base, MPI_Aint size)
         win->empty_regions++;
         return MPI_SUCCESS;
     }
-    struct range range = {(uintptr_t)base, (size_t)size, NULL};
-    if (ranges_find(&win->attached, range.start, range.bytes))
+    struct published_region region = {(uintptr_t)base, (uint64_t)size};
+    if (ranges_find(&win->attached, region.start, region.bytes))
         return error_raise(MPI_ERR_RMA_ATTACH, "the memory overlaps some that is already attached");
-    if ((error = ranges_add(&win->attached, range)))
-        return error;
-    memcheck_define(base, range.bytes);
-    if (!gpu_holds(base, NULL, range.bytes))
-        republish(win, (struct published_region){0},
-                  (struct published_region){range.start, range.bytes});
+    struct range *range = malloc(sizeof *range);
+    if (!range)
+        return error_no_memory(sizeof *range);
+    *range = (struct range){.start = region.start, .bytes = region.bytes};
+    ranges_add(&win->attached, range);
+    win->attached_bytes += region.bytes;
+    if (win->size > 1)
+        alloc_mem_expose(base, region.bytes);
+    memcheck_define(base, region.bytes);
+    if (!gpu_holds(base, NULL, region.bytes))
+        republish(win, (struct published_region){0}, region);
     return MPI_SUCCESS;
+}
+
+static void forget(struct win *win, struct range *range)
+{
+    win->attached_bytes -= range->bytes;
+    ranges_remove(&win->attached, range);
+    free(range);
+}
+
+void win_detach_all(struct win *win)
+{
+    while (win->attached.root)
+        forget(win, win->attached.root);
 }
 
 int kith_win_detach(struct win *win, const void *base)
@@ -59,7 +80,7 @@ int kith_win_detach(struct win *win, const void *base)
     if (range && range->start == (uintptr_t)base) {
         republish(win, (struct published_region){range->start, range->bytes},
                   (struct published_region){0});
-        ranges_remove(&win->attached, range);
+        forget(win, range);
         return MPI_SUCCESS;
     }
     if (win->empty_regions == 0)

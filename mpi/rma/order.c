@@ -53,7 +53,7 @@ bool order_lies_inside(const struct win *win, int origin, const struct order *or
                        const struct data *there)
 {
     bool dynamic = win_is_dynamic(win);
-    uint64_t capacity = dynamic ? win->attached.bytes : (uint64_t)win_self(win)->size;
+    uint64_t capacity = dynamic ? win->attached_bytes : (uint64_t)win_self(win)->size;
     if (order->action != ACTION_GET && order->bytes > capacity &&
         peer_shares_host(win->comm->peers[origin]))
         return false;

@@ -1,49 +1,48 @@
+/* A treap: a search tree by address, and a heap by a hash of the address. */
 #include "rma/ranges.h"
 
-#include <search.h>
-#include <stdlib.h>
-
-#include "runtime/error.h"
-
-/* Ranges that overlap are equal. */
-static int compare(const void *first, const void *second)
+static uint64_t priority_of(const struct range *range)
 {
-    const struct range *a = first, *b = second;
-    if (a->start < b->start)
-        return b->start - a->start >= a->bytes ? -1 : 0;
-    return a->start - b->start >= b->bytes;
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t mixed = range->start * odd;
+    return (mixed ^ mixed >> 32) * odd;
 }
 
-struct range *ranges_find(const struct ranges *ranges, uintptr_t start, size_t bytes)
+static struct range **link_towards(struct range *from, const struct range *to)
 {
-    struct range **node = tfind(&(struct range){start, bytes, NULL}, &ranges->root, compare);
-    return node ? *node : NULL;
+    return to->start < from->start ? &from->below : &from->above;
 }
 
-int ranges_add(struct ranges *ranges, struct range range)
+void ranges_add(struct ranges *ranges, struct range *range)
 {
-    struct range *copy = malloc(sizeof *copy);
-    if (!copy)
-        return error_no_memory(sizeof *copy);
-    *copy = range;
-    struct range **node = tsearch(copy, &ranges->root, compare);
-    if (node && *node == copy) {
-        ranges->bytes += range.bytes;
-        return MPI_SUCCESS;
+    struct range **link = &ranges->root;
+    while (*link && priority_of(*link) > priority_of(range))
+        link = link_towards(*link, range);
+    struct range **below = &range->below, **above = &range->above;
+    for (struct range *rest = *link; rest; rest = *link_towards(rest, range)) {
+        if (rest->start < range->start) {
+            *below = rest;
+            below = &rest->above;
+        } else {
+            *above = rest;
+            above = &rest->below;
+        }
     }
-    free(copy);
-    return error_no_memory(sizeof *copy);
+    *below = *above = NULL;
+    *link = range;
 }
 
 void ranges_remove(struct ranges *ranges, struct range *range)
 {
-    ranges->bytes -= range->bytes;
-    tdelete(range, &ranges->root, compare);
-    free(range);
-}
-
-void ranges_clear(struct ranges *ranges)
-{
-    tdestroy(ranges->root, free);
-    *ranges = (struct ranges){0};
+    struct range **link = &ranges->root;
+    while (*link != range)
+        link = link_towards(*link, range);
+    struct range *below = range->below, *above = range->above;
+    while (below && above) {
+        struct range **next = priority_of(below) > priority_of(above) ? &below : &above;
+        *link = *next;
+        link = link_towards(*next, range);
+        *next = *link;
+    }
+    *link = below ? below : above;
 }

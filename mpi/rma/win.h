@@ -28,7 +28,7 @@ struct target {
     enum hold hold;        /* this rank's lock on it */
     size_t pending;        /* transfers to and from it that have not ended */
     size_t backlog;        /* the most memory that unfinished accesses to it may hold, in bytes */
-    struct segment view;   /* of its MPI_Alloc_mem memory, mapped for this window */
+    struct area *view;     /* of its MPI_Alloc_mem memory, or NULL */
 };
 
 enum access_epoch {
@@ -58,6 +58,7 @@ struct win {
     struct segment segment;    /* the neighbourhood's control blocks, and its allocated memory */
     uint64_t *unsettled;       /* a bit for each target that a flush may have work with */
     struct ranges attached;
+    size_t attached_bytes;
     size_t empty_regions; /* attached too, but not in that set */
 
     int flavor, model, narrow_disp_unit;
@@ -110,6 +111,8 @@ int win_check_assertions(int assertions, int allowed);
 
 /* Takes from `info`, which may be NULL, the hints that windows know. */
 int win_set_hints(struct win *win, const struct info *info);
+
+void win_detach_all(struct win *win);
 
 /* Whether all of `data` lies in memory that is attached to this rank's dynamic window. */
 bool win_has_attached(const struct win *win, const struct data *data);

@@ -5,6 +5,9 @@
  * reader polls only the rings that it watches; the writer of any other ring, new ones included,
  * leaves a notice in the reader's mailbox.
  *
+ * A link to a process of another job holds the rings and the peer's home, until that process has
+ * ended and its last packet has been read. It then becomes a link that leads nowhere.
+ *
  * shm_region.h makes the same links in an ivshmem region. */
 #ifndef KITH_SHM_H
 #define KITH_SHM_H
@@ -61,7 +64,17 @@ struct shm_link {
     struct copier copier;
     struct process_id peer;
     struct shm_range peer_home, out_range;
+    uint64_t in_offset;
+    int32_t last_note;             /* of a ring that has been given up */
+    struct shm_link *next_foreign; /* NULL unless it holds memory for another job's process */
 };
+
+/* What the peer has stored in `note`; at first 0. Any thread may ask. */
+static inline int32_t shm_peers_note(const struct shm_link *link)
+{
+    const struct ring_label *label = __atomic_load_n(&link->out_label, __ATOMIC_RELAXED);
+    return label ? atomic_load(&label->note) : link->last_note;
+}
 
 struct shm_setup {
     struct arena *arena; /* NULL for a rank that will talk only to itself */

@@ -24,9 +24,10 @@ struct shm_side {
     const struct link_events *events;
     const struct region_member *member; /* NULL in the arena */
 
-    /* The links whose rings lead here: all of them by slot, and the watched ones. */
+    /* The links whose rings lead here: all of them by slot, and the watched ones. A slot
+     * that has been given up is NULL. */
     struct shm_link **heard, **watched;
-    uint32_t heard_count, watched_count;
+    uint32_t heard_count, watched_count, free_slots;
     uint32_t polls, next_swept;
 
     struct process_id me;
@@ -96,6 +97,13 @@ static inline struct shm_range notice_range(uint64_t notice)
     uint64_t size = notice % smallest_page;
     return (struct shm_range){notice - size, size / 2 * SHM_RING_UNIT};
 }
+
+/* Looks at the next link to another job, and releases its memory if the peer has ended. Not for use
+ * while packets are being delivered. */
+void shm_review_foreign_link(void);
+
+/* Stops reading a link's ring, whose writer has ended. */
+void shm_read_forget(struct shm_link *link);
 
 /* Forgets the rings that were being read. */
 void shm_read_stop(struct shm_side *side);

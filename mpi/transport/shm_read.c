@@ -11,7 +11,8 @@ enum {
     ALWAYS_WATCHED = 8, /* so few rings cost less to poll than to be told about */
     IDLE_POLLS = 1024,  /* after which a ring is no longer watched */
     SWEEP_PERIOD = 64,
-    BATCH = 64, /* so that one busy writer cannot hold up a poll */
+    REVIEWS_PER_NEW_LINK = 3, /* so that links to ended processes go faster than they come */
+    BATCH = 64,               /* so that one busy writer cannot hold up a poll */
 };
 
 /* For the functions that are compiled once for each side, which leaves the arena's without checks.
@@ -40,6 +41,23 @@ static bool make_room(const struct shm_side *side, struct shm_link ***list)
     return grown;
 }
 
+/* The label tells too, but a writer that ends may have discarded it. */
+static uint32_t find_slot(const struct shm_side *side, const struct shm_link *link)
+{
+    uint32_t index = 0;
+    while (side->heard[index] != link)
+        index++;
+    return index;
+}
+
+static uint32_t take_slot(struct shm_side *side)
+{
+    if (!side->free_slots)
+        return side->heard_count++;
+    side->free_slots--;
+    return find_slot(side, NULL);
+}
+
 static struct shm_link *adopt(struct shm_side *side, struct shm_range range)
 {
     struct reason why = {"out of memory"};
@@ -50,9 +68,10 @@ static struct shm_link *adopt(struct shm_side *side, struct shm_range range)
         side->events->starved(why.text);
         return NULL;
     }
-    side->heard[side->heard_count++] = link;
+    uint32_t index = take_slot(side);
+    side->heard[index] = link;
     shm_begin_stores(link, link->in_span);
-    link->in_label->slot = side->heard_count;
+    link->in_label->slot = index + 1;
     shm_end_stores(link);
     side->events->called(link->peer, &link->link);
     return link;
@@ -66,6 +85,7 @@ __attribute__((noinline)) static void take_notices(struct shm_side *side)
     uint64_t notice = atomic_exchange_explicit(&side->mailbox->notices, 0, memory_order_acquire);
     if (side->member)
         member_withdraw(side->member);
+    int reviews = 0;
     while (notice) {
         uint32_t slot = notice_slot(notice);
         check(side, slot <= side->heard_count, "a notice names no ring");
@@ -78,13 +98,16 @@ __attribute__((noinline)) static void take_notices(struct shm_side *side)
         atomic_store_explicit(&link->in_label->watch, WATCHED, memory_order_relaxed);
         shm_end_stores(link);
         watch(link);
+        reviews += !slot && link->next_foreign ? REVIEWS_PER_NEW_LINK : 0;
     }
+    while (reviews--)
+        shm_review_foreign_link();
 }
 
 /* A writer can see WATCHED just before it is taken away, and so leave no notice. */
 static void sweep(struct shm_link *link)
 {
-    if (link->watched || !ring_peek(&link->in))
+    if (!link || link->watched || !ring_peek(&link->in))
         return;
     uint32_t unwatched = UNWATCHED;
     shm_begin_stores(link, link->in_span);
@@ -186,6 +209,7 @@ static void arm_side(const struct shm_side *side)
 void shm_arm(void)
 {
     arm_side(&arena_side);
+    shm_review_foreign_link();
 }
 
 void shm_region_arm(void)
@@ -201,9 +225,19 @@ void shm_unstall(struct shm_link *link)
     doorbell_ring(&link->mailbox->bell);
 }
 
+void shm_read_forget(struct shm_link *link)
+{
+    struct shm_side *side = link->side;
+    side->heard[find_slot(side, link)] = NULL;
+    side->free_slots++;
+    for (uint32_t i = 0; i < side->watched_count; i++)
+        if (side->watched[i] == link)
+            side->watched[i] = side->watched[--side->watched_count];
+}
+
 void shm_read_stop(struct shm_side *side)
 {
     free(side->heard);
     free(side->watched);
-    side->heard_count = side->watched_count = 0;
+    side->heard_count = side->watched_count = side->free_slots = 0;
 }

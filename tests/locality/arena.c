@@ -78,7 +78,7 @@ static void test_only_committed_pages_cost(void)
     memory[MIB] = 7;
     CHECK(arena_commit(&arena, offset, 3 * MIB, &why));
     CHECK_EQ(memory[MIB], 7);
-    arena_release(&arena, offset, 1024L * MIB);
+    arena_release(&arena, offset);
     CHECK_EQ(bytes_in_use(&arena), empty);
     CHECK(ftruncate(arena.fd, 0) != 0);
 }

@@ -441,10 +441,28 @@ void server_catch_up(struct server *server, const struct rank *rank)
         serve_connection(server, rank->connection);
 }
 
+static void take_back_shared_memory(const struct server *server)
+{
+    for (size_t i = 0; i < server->group_count; i++) {
+        struct arena arena;
+        struct reason why;
+        int bundle = fcntl(server->groups[i].arena, F_DUPFD_CLOEXEC, 0);
+        if (bundle >= 0 && arena_join(bundle, &arena, &why)) {
+            arena_sweep(&arena);
+            arena_leave(&arena);
+        }
+    }
+}
+
 void server_free_ended_worlds(struct server *server)
 {
-    for (struct world *world; (world = job_take_ended_world(server->job)); world_free(world))
+    bool any = false;
+    for (struct world *world; (world = job_take_ended_world(server->job)); world_free(world)) {
+        any = true;
         for (const struct rank *rank = world->ranks; rank < world->ranks + world->size; rank++)
             if (rank->connection)
                 disconnect(server, rank->connection);
+    }
+    if (any)
+        take_back_shared_memory(server);
 }
