@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "gpu/device/device.h"
+#include "locality/stdio_guard.h"
 
 /* X(name, value): each is `name` with CU_ before it in the toolkit's header. */
 #define CUDA_CONSTANTS(X)                                         \
@@ -165,5 +166,8 @@ void cuda_require(int result, const char *call);
         }                                                        \
         outcome;                                                 \
     })
+
+/* The same for a call in which the driver may open a descriptor. */
+#define CUDA_OPENING_IN(device, call) STDIO_GUARDED(CUDA_IN(device, call))
 
 #endif

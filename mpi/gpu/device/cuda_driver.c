@@ -42,7 +42,7 @@ static void *find_function(void *driver, const char *newer, const char *older)
 /* It is never closed: the program may be using it. */
 static void open_driver(void)
 {
-    void *driver = dlopen(DRIVER, RTLD_LAZY);
+    void *driver = STDIO_GUARDED(dlopen(DRIVER, RTLD_LAZY));
     if (!driver) {
         reason_write(&open_failure, "no NVIDIA driver: %s", dlerror());
         return;
@@ -162,7 +162,7 @@ bool device_survey(struct device_survey *survey, struct reason *why)
         return false;
     cuda.DriverGetVersion(&survey->driver_version);
     int count = 0, result;
-    if ((result = cuda.Init(0)) || (result = cuda.DeviceGetCount(&count)))
+    if ((result = STDIO_GUARDED(cuda.Init(0))) || (result = cuda.DeviceGetCount(&count)))
         return refuse(why, "the NVIDIA driver fails with %s (%d)", error_name(result), result);
     for (int ordinal = 0; ordinal < count && survey->count < DEVICE_MOST_SURVEYED; ordinal++) {
         struct device_entry *entry = &survey->entries[survey->count];

@@ -8,7 +8,7 @@ void *device_pin(struct device *device, size_t bytes)
 {
     void *memory = NULL;
     unsigned flags = CUDA_MEMHOSTALLOC_PORTABLE | CUDA_MEMHOSTALLOC_DEVICEMAP;
-    return CUDA_IN(device, MemHostAlloc(&memory, bytes, flags)) ? NULL : memory;
+    return CUDA_OPENING_IN(device, MemHostAlloc(&memory, bytes, flags)) ? NULL : memory;
 }
 
 void device_unpin(struct device *device, void *memory)
@@ -35,7 +35,7 @@ static bool map_pages(struct device *device, uint64_t pages, size_t bytes,
     struct device_memory made = {NULL, bytes, true};
     bool reserved = !CUDA_IN(device, MemAddressReserve(&made.base, bytes, DEVICE_PAGE, NULL, 0));
     bool mapped = reserved && !CUDA_IN(device, MemMap(made.base, bytes, 0, pages, 0)) &&
-                  !CUDA_IN(device, MemSetAccess(made.base, bytes, &access, 1));
+                  !CUDA_OPENING_IN(device, MemSetAccess(made.base, bytes, &access, 1));
     cuda.MemRelease(pages);
     if (mapped)
         *memory = made;
@@ -55,9 +55,9 @@ static bool allocate_pages(struct device *device, size_t bytes, int *descriptor,
                                                           .ordinal = device->ordinal};
     uint64_t pages = 0;
     int exported = -1;
-    if (CUDA_IN(device, MemCreate(&pages, bytes, &properties, 0)))
+    if (CUDA_OPENING_IN(device, MemCreate(&pages, bytes, &properties, 0)))
         return false;
-    if (CUDA_IN(device, MemExportToShareableHandle(&exported, pages, kind, 0))) {
+    if (CUDA_OPENING_IN(device, MemExportToShareableHandle(&exported, pages, kind, 0))) {
         cuda.MemRelease(pages);
         return false;
     }
@@ -75,7 +75,7 @@ bool device_allocate(struct device *device, size_t bytes, int *descriptor,
     if (descriptor)
         return allocate_pages(device, bytes, descriptor, memory);
     char *base = NULL;
-    if (CUDA_IN(device, MemAlloc(&base, bytes)))
+    if (CUDA_OPENING_IN(device, MemAlloc(&base, bytes)))
         return false;
     *memory = (struct device_memory){base, bytes, false};
     return true;
@@ -91,14 +91,15 @@ void device_free(struct device *device, const struct device_memory *memory)
 
 bool device_export(struct device *device, void *base, struct device_handle *handle)
 {
-    return !CUDA_IN(device, IpcGetMemHandle(handle, base));
+    return !CUDA_OPENING_IN(device, IpcGetMemHandle(handle, base));
 }
 
 bool device_map_handle(struct device *device, const struct device_handle *handle, size_t bytes,
                        struct device_memory *memory)
 {
     char *base = NULL;
-    if (CUDA_IN(device, IpcOpenMemHandle(&base, *handle, CUDA_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)))
+    if (CUDA_OPENING_IN(device,
+                        IpcOpenMemHandle(&base, *handle, CUDA_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)))
         return false;
     *memory = (struct device_memory){base, bytes, false};
     return true;
@@ -108,8 +109,9 @@ bool device_map_descriptor(struct device *device, int descriptor, size_t bytes,
                            struct device_memory *memory)
 {
     uint64_t pages = 0;
-    return !CUDA_IN(device, MemImportFromShareableHandle(
-                                &pages, descriptor, CUDA_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)) &&
+    return !CUDA_OPENING_IN(
+               device, MemImportFromShareableHandle(&pages, descriptor,
+                                                    CUDA_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)) &&
            map_pages(device, pages, bytes, memory);
 }
 
@@ -131,7 +133,8 @@ void device_prepare_rdma(struct device *device, void *base)
 int device_export_dmabuf(struct device *device, void *base, size_t bytes)
 {
     int descriptor = -1;
-    if (CUDA_IN(device, MemGetHandleForAddressRange(&descriptor, base, bytes,
+    if (CUDA_OPENING_IN(device,
+                        MemGetHandleForAddressRange(&descriptor, base, bytes,
                                                     CUDA_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0)))
         return -1;
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);

@@ -18,7 +18,7 @@ static void adopt_context(struct device *device)
         device->context = current.context;
         return;
     }
-    cuda_require(cuda.DevicePrimaryCtxRetain(&device->context, device->ordinal),
+    cuda_require(STDIO_GUARDED(cuda.DevicePrimaryCtxRetain(&device->context, device->ordinal)),
                  "cuDevicePrimaryCtxRetain");
     device->retained = true;
 }
@@ -99,7 +99,7 @@ static bool load(struct device *device, struct cuda_kernel *kernel, const char *
     if (kernel->function || kernel->refused || !ptx || kernel->tried == time(NULL))
         return kernel->function != NULL;
     void *module = kernel->module, *function = NULL;
-    int result = module ? 0 : CUDA_IN(device, ModuleLoadData(&module, ptx));
+    int result = module ? 0 : CUDA_OPENING_IN(device, ModuleLoadData(&module, ptx));
     if (!result) {
         kernel->module = module;
         result = CUDA_IN(device, ModuleGetFunction(&function, module, name));

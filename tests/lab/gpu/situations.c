@@ -208,6 +208,19 @@ static void late_sums(void)
         sum_and_check(twin, 2);
 }
 
+static void input_closed(void)
+{
+    use_gpu(0);
+    struct twin twin = twin_new(DEVICE, BYTES);
+    struct buffer pooled = buffer_new(POOLED, BYTES);
+    buffer_fill(pooled, 0, BYTES);
+    close(STDIN_FILENO);
+    pass(twin.tested, 100, 1);
+    pass(pooled, BYTES, 2);
+    sum_and_check(twin, BYTES / sizeof(int));
+    CHECK_EQ(fcntl(STDIN_FILENO, F_GETFD), -1);
+}
+
 /* A window may move such memory to other pages, which the GPU would not know of. */
 static void window_on_registered_memory(void)
 {
@@ -241,6 +254,7 @@ int main(int argc, char **argv)
                                                   SITUATION(memory_full),
                                                   SITUATION(two_gpus),
                                                   SITUATION(late_sums),
+                                                  SITUATION(input_closed),
                                                   SITUATION(window_on_registered_memory),
                                                   {0}};
     CHECK_EQ(argc, 3);

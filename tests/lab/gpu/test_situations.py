@@ -94,6 +94,11 @@ def test_memory_full(gpu, situation, before):
     assert situation(gpu, "memory_full", before=before)[1]["host"] >= 3 * MIB
 
 
+@CONTAINERS
+def test_closed_standard_descriptors_stay_free(gpu, situation, before):
+    assert situation(gpu, "input_closed", before=before)[1].keys() & {"ipc", "shared"}
+
+
 def test_window_on_registered_memory(hardware, situation):
     assert situation(hardware, "window_on_registered_memory") == [{}, {}]
 
@@ -155,7 +160,8 @@ def test_mpi4py_with_cupy(hardware, isolated):
 
 def test_dmabuf_export(hardware):
     flags = [f"-I{ROOT}", f"-I{ROOT}/mpi", f"-I{hardware.toolkit}/include"]
-    flags += [BUILD / "mpi/gpu/device/libkith_device.a", f"-L{hardware.toolkit}/lib64/stubs"]
+    flags += [BUILD / "mpi/gpu/device/libkith_device.a", BUILD / "locality/libkith_locality.a"]
+    flags += [f"-L{hardware.toolkit}/lib64/stubs"]
     program = build_cached(hardware.kith.mpicc, HERE / "dmabuf.c", [*flags, "-lcuda"], [flags[3]])
     targets = run(program).ok().stdout.splitlines()
     if targets == ["unsupported"]:
