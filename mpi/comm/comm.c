@@ -9,6 +9,7 @@
 #include "p2p/bsend.h"
 #include "runtime/info.h"
 #include "runtime/job.h"
+#include "stuck/leftovers.h"
 
 static struct comm *world, *self;
 
@@ -45,6 +46,8 @@ int comm_new(const struct comm *parent, uint64_t context, struct group *group, s
     if (remote)
         group_hold(remote);
     count_connections(made, +1);
+    if (!parent)
+        leftovers_note_lineage(made);
     *comm = made;
     return MPI_SUCCESS;
 }

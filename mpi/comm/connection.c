@@ -6,11 +6,10 @@
 #include "coll/coll.h"
 #include "comm/context.h"
 #include "comm/port.h"
-#include "p2p/request.h"
 #include "runtime/info.h"
 #include "runtime/settings.h"
 #include "runtime/text.h"
-#include "stuck/wait.h"
+#include "stuck/leftovers.h"
 
 enum { LONGEST_TIMEOUT = 1 << 30 };
 
@@ -125,21 +124,6 @@ int kith_comm_connect(const char *port_name, MPI_Info info, int root, struct com
     return connection_make(comm, root, &approach, newcomm);
 }
 
-static void list_orphan(struct needs *needs, void *comm)
-{
-    struct request *orphan = ((struct comm *)comm)->orphans;
-    needs->fatal = true;
-    if (orphan)
-        request_list_needs(needs, orphan);
-}
-
-/* The user has no other way to wait for a request that was freed while it ran. */
-static void await_orphans(struct comm *comm)
-{
-    for (struct wait wait = {0}; comm->orphans;)
-        wait_turn(&wait, list_orphan, comm);
-}
-
 static int await_everybody(struct comm *comm)
 {
     int error = coll_barrier(comm);
@@ -155,7 +139,8 @@ int kith_comm_disconnect(struct comm **comm)
     /* MPI_Comm_free says what is wrong with these. */
     if (handle_is_predefined((*comm)->scope.object.handle) || (*comm)->freed)
         return kith_comm_free(comm);
-    await_orphans(*comm);
+    leftovers_begin_disconnect(*comm);
     int error = await_everybody(*comm);
+    leftovers_end_disconnect(*comm);
     return error ? error : kith_comm_free(comm);
 }
