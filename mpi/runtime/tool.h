@@ -44,4 +44,7 @@ bool cvars_freeze(struct reason *why);
 /* For the end of the job, before its channels go: keeps what they have counted. */
 void pvars_freeze(void);
 
+/* For a job that starts its routes again. */
+void pvars_thaw(void);
+
 #endif

@@ -234,6 +234,13 @@ void pvars_freeze(void)
     threadsafe_leave();
 }
 
+void pvars_thaw(void)
+{
+    threadsafe_enter();
+    frozen = false;
+    threadsafe_leave();
+}
+
 static void update(struct pvar_handle *handle)
 {
     const struct pvar *pvar = handle->pvar;
