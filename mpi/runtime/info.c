@@ -222,14 +222,6 @@ int info_copy_argument(MPI_Info handle, struct info **copy)
     return error;
 }
 
-int info_find_hints(MPI_Info handle, struct info **info)
-{
-    *info = object_find(KIND_INFO, (intptr_t)handle);
-    if (handle == MPI_INFO_NULL)
-        return MPI_SUCCESS;
-    return check_handle(*info, KIND_INFO, (intptr_t)handle, "info");
-}
-
 static int check_text(const char *text, const char *name, size_t most, int class)
 {
     if (!text)

@@ -54,6 +54,4 @@ static inline int info_copy_hints(MPI_Info handle, struct info **copy)
     return handle == MPI_INFO_NULL ? MPI_SUCCESS : info_copy_argument(handle, copy);
 }
 
-int info_find_hints(MPI_Info handle, struct info **info);
-
 #endif
