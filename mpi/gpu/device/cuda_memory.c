@@ -34,7 +34,7 @@ static bool map_pages(struct device *device, uint64_t pages, size_t bytes,
                                        CUDA_MEM_ACCESS_FLAGS_PROT_READWRITE};
     struct device_memory made = {NULL, bytes, true};
     bool reserved = !CUDA_IN(device, MemAddressReserve(&made.base, bytes, DEVICE_PAGE, NULL, 0));
-    bool mapped = reserved && !CUDA_IN(device, MemMap(made.base, bytes, 0, pages, 0)) &&
+    bool mapped = reserved && !CUDA_OPENING_IN(device, MemMap(made.base, bytes, 0, pages, 0)) &&
                   !CUDA_OPENING_IN(device, MemSetAccess(made.base, bytes, &access, 1));
     cuda.MemRelease(pages);
     if (mapped)
