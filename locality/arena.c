@@ -217,6 +217,11 @@ void arena_note_finalized(struct arena *arena)
     set_lock(arena, F_SETLK, F_RDLCK, arena->sign_of_life);
 }
 
+void arena_note_active(struct arena *arena)
+{
+    set_lock(arena, F_SETLK, F_WRLCK, arena->sign_of_life);
+}
+
 /* Of one of these processes that has not ended, if there is any. */
 static enum arena_presence presence_among(const struct arena *arena, off_t first, off_t count)
 {

@@ -46,6 +46,7 @@ enum arena_presence { ARENA_ENDED, ARENA_FINALIZED, ARENA_ACTIVE };
 /* Makes this process an active member of a job, before it carves. */
 bool arena_enter(struct arena *arena, uint64_t job, int64_t rank, struct reason *why);
 void arena_note_finalized(struct arena *arena);
+void arena_note_active(struct arena *arena);
 enum arena_presence arena_presence_of(const struct arena *arena, uint64_t job, int64_t rank);
 
 /* The offset of a new range of zeroed pages, which any member may map. This job holds it. */
