@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "p2p/channel.h"
 #include "rma/errand.h"
 #include "rma/exposure.h"
 #include "rma/order.h"
@@ -105,7 +104,7 @@ int origin_send_access(struct win *win, int rank, const struct access *access,
                        struct request *request)
 {
     struct target *target = &win->targets[rank];
-    bool must_wait = target->backlog > size_max(channel_window, LEAST_BACKLOG);
+    bool must_wait = target->backlog > size_max(win->comm->peers[rank]->card.window, LEAST_BACKLOG);
     win_unsettle(win, rank);
     int error = exposure_access(win, rank, access, request)
                     ? MPI_SUCCESS
