@@ -11,7 +11,7 @@ enum asking { WAIT, TEST, LOOK };
 
 enum { NONE_COMPLETE = -1, NONE_ACTIVE = -2 };
 
-enum { REQUESTS_PER_TURN = 64 }; /* to look at so many takes about as long as a turn of a wait */
+enum { REQUESTS_PER_PASS = 16 }; /* to look at so many takes about as long as a pass of progress */
 
 /* The statuses of a call that reports several requests. Their MPI_ERROR fields are written only
  * once one has failed. */
@@ -164,18 +164,35 @@ static int first_complete(int count, const MPI_Request handles[])
     return none;
 }
 
-/* The same, after as much progress as this way of asking allows. */
+/* A pass may complete just one request, or move one piece of a message. Reading a long array after
+ * each would take quadratic time, so the passes that follow one get as much time as the reading. */
+static void keep_moving(int count)
+{
+    for (int passes = count / REQUESTS_PER_PASS; passes > 0 && progress_pass(); passes--)
+        ;
+}
+
+static bool progress_for(int count)
+{
+    bool moved = progress_test();
+    if (moved)
+        keep_moving(count);
+    return moved;
+}
+
+/* first_complete, after as much progress as this way of asking allows. */
 static int seek_complete(enum asking asking, int count, const MPI_Request handles[])
 {
     int index = first_complete(count, handles);
     if (asking != WAIT && index < 0)
-        return progress_test() ? first_complete(count, handles) : index;
-    for (struct wait wait = {0}; index == NONE_COMPLETE; index = first_complete(count, handles)) {
-        /* A long message takes many turns, and must not pay for a long array in each of them. */
-        int turns = 1 + count / REQUESTS_PER_TURN;
-        do
-            wait_turn(&wait, list_any, &(struct awaited){handles, count});
-        while (--turns && !wait.error && waiter_has_moved(&wait.waiter));
+        return progress_for(count) ? first_complete(count, handles) : index;
+    for (struct wait wait = {0}; index == NONE_COMPLETE;) {
+        wait_turn(&wait, list_any, &(struct awaited){handles, count});
+        if (waiter_has_moved(&wait.waiter))
+            keep_moving(count);
+        else if (!wait.error && !engine_is_threaded())
+            continue;
+        index = first_complete(count, handles);
     }
     return index;
 }
@@ -283,7 +300,7 @@ static int poll_all(enum asking asking, int count, MPI_Request handles[], int *f
     int error = request_check_array(count, handles);
     if (error)
         return error;
-    progress_test();
+    progress_for(count);
     *flag = all_complete(count, handles);
     return *flag ? report_all(asking, count, handles, statuses) : MPI_SUCCESS;
 }
@@ -307,7 +324,7 @@ static int ask_some(enum asking asking, int count, MPI_Request handles[], int *o
     if (error || (error = check_present(indices || count == 0, "array_of_indices")))
         return error;
     /* Always make progress: a request that is complete at once must not starve the others. */
-    progress_test();
+    progress_for(count);
     int first =
         asking == WAIT ? seek_complete(WAIT, count, handles) : first_complete(count, handles);
     struct tally tally = tally_begin(statuses);

@@ -54,6 +54,11 @@ bool progress_may_skip(void)
     return !first_task && channels_idle() && ++skips < SKIPS_PER_PASS;
 }
 
+bool progress_pass(void)
+{
+    return pass(false);
+}
+
 bool progress_test(void)
 {
     static unsigned idle_tests;

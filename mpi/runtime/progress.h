@@ -33,6 +33,9 @@ void progress_schedule(struct task *task);
  * and every so often. */
 bool progress_may_skip(void);
 
+/* One pass, and nothing else. Returns whether anything moved. */
+bool progress_pass(void);
+
 /* One pass that never blocks, for tests and probes that found nothing. A caller that polls in vain
  * for long gives way to other ranks. Returns false if nothing can have changed. */
 bool progress_test(void);
