@@ -90,7 +90,9 @@ static bool read_uuid(const char *path, long file_system, uint8_t uuid[UUID_BYTE
 struct machine machine_identify(void)
 {
     struct machine machine;
-    bool known = read_uuid("/sys/class/dmi/id/product_uuid", SYSFS_MAGIC, machine.uuid) &&
-                 read_uuid("/proc/sys/kernel/random/boot_id", PROC_SUPER_MAGIC, machine.boot);
-    return known ? machine : (struct machine){0};
+    if (!read_uuid("/proc/sys/kernel/random/boot_id", PROC_SUPER_MAGIC, machine.boot))
+        return (struct machine){0};
+    if (!read_uuid("/sys/class/dmi/id/product_uuid", SYSFS_MAGIC, machine.uuid))
+        memset(machine.uuid, 0, sizeof machine.uuid);
+    return machine;
 }

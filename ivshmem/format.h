@@ -40,7 +40,7 @@ enum seat_phase {
     SEAT_FENCED,  /* revoked so long ago that `writing` is final */
 };
 
-/* One run of one kernel. All zero where that cannot be told. */
+/* One run of one kernel. Each is all zero where it cannot be told. */
 struct machine {
     uint8_t uuid[16]; /* the firmware's, which for a guest is its domain's */
     uint8_t boot[16];

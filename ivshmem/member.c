@@ -2,13 +2,17 @@
 #include "ivshmem/member.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "ivshmem/patience.h"
+#include "ivshmem/removal.h"
 #include "ivshmem/seats.h"
+#include "locality/clock.h"
 #include "locality/thread.h"
 
 /* The launcher is left to say which rank died, and how. */
@@ -16,12 +20,22 @@ enum { LAUNCHERS_TICKS = 3 * TICKS_PER_SECOND };
 
 _Static_assert(SEAT_DIED == FUTEX_OWNER_DIED, "the kernel sets this bit");
 
+static _Noreturn void lose_region(const struct region_member *member)
+{
+    removal_cut_off(&member->region->mapping);
+    member->terms.lost(
+        "this rank has lost its region: the device was unplugged, or the rank's seat "
+        "in it was overwritten");
+    abort();
+}
+
+/* A revoked member keeps its mapping, through which its kernel will report its death. */
 void member_lose(const struct region_member *member)
 {
-    member->terms.lost(seat_phase(member->seat->state) >= SEAT_REVOKED
-                           ? "this rank was silent for too long, as in a paused VM, and was taken "
-                             "for dead"
-                           : "this rank's seat in the region has been overwritten");
+    if (member->seat->job != member->terms.job || seat_phase(member->seat->state) < SEAT_REVOKED)
+        lose_region(member);
+    member->terms.lost("this rank was silent for KITH_IVSHMEM_TIMEOUT, as in a paused VM, and was "
+                       "taken for dead");
     abort();
 }
 
@@ -64,6 +78,27 @@ static void describe(const struct region_member *member)
     seat->described = seat_generation(member->state) + 1;
 }
 
+static bool kernel_runs(const struct region_member *member, const struct seat *seat)
+{
+    static const struct machine unknown;
+    const uint8_t *boot = member->terms.machine.boot;
+    return (memcmp(boot, unknown.boot, sizeof unknown.boot) != 0 &&
+            memcmp(boot, seat->machine.boot, sizeof unknown.boot) == 0) ||
+           member->terms.kernel_answers(seat->rank);
+}
+
+/* A stopped rank's heart stands still too. Its kernel would report its death, so it is waited for:
+ * the second half of its timeout counts only while that kernel does not answer. */
+static void judge(const struct region_member *member, uint32_t number)
+{
+    struct vigil *vigil = &member->vigils[number];
+    uint32_t half = vigil->timeout_ticks / 2;
+    if (seat_is_running(vigil->state) && half && vigil->silent_ticks > half &&
+        kernel_runs(member, &member->region->seats[number]))
+        vigil->silent_ticks = half;
+    seat_judge(member->region, number, vigil);
+}
+
 static void watch_job(const struct region_member *member)
 {
     const struct vm_region *region = member->region;
@@ -74,31 +109,38 @@ static void watch_job(const struct region_member *member)
         const struct vigil *vigil = &member->vigils[number];
         if (vigil->job != member->terms.job || &region->seats[number] == member->seat)
             continue;
-        seat_judge(region, number, vigil);
+        judge(member, number);
         bool revoked = seat_phase(vigil->state) >= SEAT_REVOKED;
         if (!revoked && !(vigil->state & SEAT_DIED && vigil->silent_ticks >= LAUNCHERS_TICKS))
             continue;
         struct reason why;
         reason_write(&why, "rank %d %s", (int)region->seats[number].rank,
-                     revoked ? "was silent for too long: its VM is dead or paused" : "has died");
+                     revoked ? "was silent for KITH_IVSHMEM_TIMEOUT, and its kernel does not "
+                               "answer: its VM is dead or paused"
+                             : "has died");
         member->terms.lost(why.text);
     }
 }
 
-static bool is_dismissed_within_a_tick(struct region_member *member)
+/* Returns only if the member still has its region. */
+static bool is_dismissed_within_a_tick(const struct region_member *member)
 {
-    const long second = (long)TICK_NANOSECONDS * TICKS_PER_SECOND;
-    struct timespec limit;
-    clock_gettime(CLOCK_MONOTONIC, &limit);
-    limit.tv_nsec += TICK_NANOSECONDS;
-    limit.tv_sec += limit.tv_nsec / second;
-    limit.tv_nsec %= second;
-    return sem_clockwait(&member->dismissed, CLOCK_MONOTONIC, &limit) == 0;
+    struct pollfd events[] = {{member->dismissal, POLLIN, 0}, {member->removals, POLLIN, 0}};
+    int64_t end = clock_running() + TICK_NANOSECONDS;
+    int ready;
+    do {
+        ready = clock_poll(events, sizeof events / sizeof *events, end);
+        if (removal_has_happened(&member->region->mapping, member->removals))
+            lose_region(member);
+    } while (ready > 0 && !events[0].revents && clock_running() < end);
+    member_check(member);
+    return events[0].revents;
 }
 
 static void *keep_seat(void *argument)
 {
     struct region_member *member = argument;
+    removal_prepare_thread();
     struct patience patience = {0};
     while (!take_seat(member) && patience_wait(member, &patience))
         ;
@@ -128,7 +170,6 @@ static void *keep_seat(void *argument)
 static bool start_keeper(struct region_member *member, struct reason *why)
 {
     sem_init(&member->seated, 0, 0);
-    sem_init(&member->dismissed, 0, 0);
     if (!thread_start(keep_seat, member, &member->keeper, why))
         return false;
     TEMP_FAILURE_RETRY(sem_wait(&member->seated));
@@ -138,23 +179,34 @@ static bool start_keeper(struct region_member *member, struct reason *why)
     return refuse(why, "all of its %u seats for ranks are taken", member->region->seat_count);
 }
 
+static void release(struct region_member *member)
+{
+    free(member->vigils);
+    if (member->dismissal >= 0)
+        close(member->dismissal);
+    if (member->removals >= 0)
+        close(member->removals);
+}
+
 bool member_join(const struct vm_region *region, const struct member_terms *terms,
                  struct region_member *member, struct reason *why)
 {
     *member = (struct region_member){.region = region, .terms = *terms};
-    if (!(member->vigils = calloc(region->seat_count, sizeof(struct vigil))))
-        return refuse(why, "out of memory");
+    member->vigils = calloc(region->seat_count, sizeof(struct vigil));
+    member->removals = removal_listen(&region->mapping);
+    member->dismissal = eventfd(0, EFD_CLOEXEC);
     seats_sweep(region, &terms->machine, terms->job);
-    if (start_keeper(member, why))
+    if (member->vigils && member->dismissal >= 0 ? start_keeper(member, why)
+                                                 : refuse(why, "no memory or descriptor is left"))
         return true;
-    free(member->vigils);
+    release(member);
     return false;
 }
 
 void member_leave(struct region_member *member)
 {
-    sem_post(&member->dismissed);
+    eventfd_write(member->dismissal, 1);
     pthread_join(member->keeper, NULL);
-    free(member->vigils);
+    release(member);
     seats_sweep(member->region, &member->terms.machine, member->terms.job);
 }

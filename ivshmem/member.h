@@ -2,7 +2,9 @@
  *
  * Claimed memory belongs to the member's whole job, and is free once that is over: see seats.h.
  * Since a member may be fenced while it is paused, every store to memory that is not exposed comes
- * between member_announce and member_withdraw. One thread at a time calls these functions. */
+ * between member_announce and member_withdraw. Both first make sure that the memory is still this
+ * region's, which it is not after the device has been unplugged. One thread at a time calls these
+ * functions. */
 #ifndef KITH_IVSHMEM_MEMBER_H
 #define KITH_IVSHMEM_MEMBER_H
 
@@ -20,6 +22,9 @@ struct member_terms {
     /* This member, or another of its job, has been taken for dead. Called from any thread, and has
      * to end the process. */
     void (*lost)(const char *why);
+    /* Whether the kernel of a silent member of the job is known to run. Called from the keeper in
+     * each tick of the silence, and must not wait. */
+    bool (*kernel_answers)(int32_t rank);
 };
 
 struct region_member {
@@ -30,7 +35,8 @@ struct region_member {
 
     /* The thread that beats the heart, watches the job, and whose end the kernel reports. */
     pthread_t keeper;
-    sem_t seated, dismissed;
+    sem_t seated;
+    int dismissal, removals; /* an eventfd, and removal_listen's */
     struct vigil *vigils;
     struct robust_list_head robust_head;
     struct robust_list robust_entry;
@@ -56,10 +62,20 @@ void member_release(struct region_member *member, uint64_t offset, uint64_t byte
 
 __attribute__((cold)) _Noreturn void member_lose(const struct region_member *member);
 
+/* Returns only if what was loaded from the region so far did come from it. */
+static inline void member_check(const struct region_member *member)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (__builtin_expect(
+            atomic_load_explicit(&member->seat->job, memory_order_relaxed) != member->terms.job, 0))
+        member_lose(member);
+}
+
 /* Returns only if stores to `span` can harm nobody, however long the process is paused from here
  * on. It replaces the span that was announced before. */
 static inline void member_announce(const struct region_member *member, uint64_t span)
 {
+    member_check(member);
     /* Release: after the stores to the former span. Whoever revokes a seat waits out the missing
      * fence between this store and the load. */
     atomic_store_explicit(&member->seat->writing, span, memory_order_release);
@@ -71,6 +87,7 @@ static inline void member_announce(const struct region_member *member, uint64_t 
 
 static inline void member_withdraw(const struct region_member *member)
 {
+    member_check(member);
     atomic_store_explicit(&member->seat->writing, 0, memory_order_release);
 }
 

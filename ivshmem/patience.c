@@ -14,24 +14,34 @@ static bool is_dead(uint64_t state)
     return seat_phase(state) >= SEAT_REVOKED || state & SEAT_DIED;
 }
 
-static bool job_is_running(const struct vm_region *region, const struct vigil *vigils, uint64_t job)
+static bool job_has(const struct vm_region *region, const struct vigil *vigils, uint64_t job,
+                    bool (*test)(uint64_t state))
 {
     for (uint32_t seat = 0; job && seat < region->seat_count; seat++)
-        if (vigils[seat].job == job && seat_is_running(vigils[seat].state))
+        if (vigils[seat].job == job && test(vigils[seat].state))
             return true;
     return false;
 }
 
-/* Whether the seat's job may yet turn out to be over. */
-static bool is_in_doubt(const struct vm_region *region, const struct patience *patience,
-                        uint32_t seat)
+/* Silence alone proves nothing to another job: all of this one may be stopped or paused. */
+static bool may_be_judged(const struct region_member *member, const struct patience *patience,
+                          uint32_t seat)
+{
+    const struct vm_region *region = member->region;
+    const struct vigil *vigil = &patience->vigils[seat];
+    return seat_is_running(vigil->state) && vigil->job && vigil->silent_ticks == patience->ticks &&
+           vigil->timeout_ticks && vigil->timeout_ticks <= MOST_TICKS &&
+           (job_has(region, patience->vigils, vigil->job, is_dead) ||
+            machine_is_outlived(region, &region->seats[seat].machine, &member->terms.machine,
+                                member->terms.job));
+}
+
+static bool is_ending(const struct vm_region *region, const struct patience *patience,
+                      uint32_t seat)
 {
     const struct vigil *vigil = &patience->vigils[seat];
-    if (seat_is_running(vigil->state))
-        return vigil->silent_ticks == patience->ticks && vigil->timeout_ticks &&
-               vigil->timeout_ticks <= MOST_TICKS;
     return is_dead(vigil->state) && vigil->silent_ticks < ENDING_TICKS &&
-           job_is_running(region, patience->vigils, vigil->job);
+           job_has(region, patience->vigils, vigil->job, seat_is_running);
 }
 
 bool patience_wait(const struct region_member *member, struct patience *patience)
@@ -48,8 +58,10 @@ bool patience_wait(const struct region_member *member, struct patience *patience
     for (uint32_t seat = 0; seat < region->seat_count; seat++) {
         if (patience->vigils[seat].job == member->terms.job)
             continue;
-        seat_judge(region, seat, &patience->vigils[seat]);
-        doubt = doubt || is_in_doubt(region, patience, seat);
+        bool suspect = may_be_judged(member, patience, seat);
+        if (suspect)
+            seat_judge(region, seat, &patience->vigils[seat]);
+        doubt = doubt || suspect || is_ending(region, patience, seat);
     }
     seats_sweep(region, &member->terms.machine, member->terms.job);
     patience->ticks++;

@@ -231,6 +231,17 @@ bool region_inspect(const char *path, struct region_state *state, struct reason 
     return counted;
 }
 
+bool region_count_ranks(const char *path, const uint8_t uuid[16], uint32_t *count,
+                        struct reason *why)
+{
+    struct vm_region region;
+    if (region_open(path, any_terms, &region, why))
+        return false;
+    *count = seats_count_present(&region, uuid);
+    region_close(&region);
+    return true;
+}
+
 bool region_bury(const char *path, const uint8_t uuid[16], struct reason *why)
 {
     struct vm_region region;

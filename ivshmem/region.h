@@ -70,6 +70,11 @@ struct region_state {
 /* Changes nothing. Refuses what is foreign, corrupt, too small or of another version. */
 bool region_inspect(const char *path, struct region_state *state, struct reason *why);
 
+/* How many ranks may map the region in the domain with this UUID: those that are not known to have
+ * ended, or to be elsewhere. */
+bool region_count_ranks(const char *path, const uint8_t uuid[16], uint32_t *count,
+                        struct reason *why);
+
 /* Tells a region that the domain with this UUID has been off, not just paused, which frees all that
  * its ranks held. NULL says so of every guest. Ranks that are running are spared; making sure of
  * that takes a second if the domain has any in the region. */

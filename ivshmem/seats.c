@@ -8,7 +8,6 @@ enum {
     /* A member does not fence between announcing a span and looking at its state. No store stays
      * in a processor's buffer for this long. */
     FENCE_TIME = TICK_NANOSECONDS / 4,
-    UNDESCRIBED_TIMEOUT = 20, /* seconds */
 };
 
 static void sleep_for(long nanoseconds)
@@ -61,7 +60,7 @@ void seats_watch(const struct vm_region *region, struct vigil *vigils)
         const struct seat *seat = &region->seats[number];
         struct vigil now = {.state = seat->state, .heartbeat = seat->heartbeat};
         now.job = job_of(seat, now.state);
-        now.timeout_ticks = (now.job ? seat->timeout : UNDESCRIBED_TIMEOUT) * TICKS_PER_SECOND;
+        now.timeout_ticks = (now.job ? seat->timeout : 0) * TICKS_PER_SECOND;
         if (now.state == vigils[number].state && now.heartbeat == vigils[number].heartbeat)
             now.silent_ticks = vigils[number].silent_ticks + 1;
         vigils[number] = now;
@@ -182,8 +181,8 @@ static bool is_earlier_boot(const struct machine *then, const struct machine *no
            memcmp(then->boot, now->boot, sizeof now->boot) != 0;
 }
 
-static bool is_outlived(const struct vm_region *region, const struct machine *machine,
-                        const struct machine *here, uint64_t job)
+bool machine_is_outlived(const struct vm_region *region, const struct machine *machine,
+                         const struct machine *here, uint64_t job)
 {
     for (uint32_t number = 0; job && number < region->seat_count; number++) {
         const struct seat *seat = &region->seats[number];
@@ -206,7 +205,7 @@ static bool bury_the_outlived(const struct vm_region *region, const struct machi
         uint64_t state = seat->state;
         if (seat_phase(state) < SEAT_REVOKED || is_gone(state))
             continue;
-        if (job_of(seat, state) && is_outlived(region, &seat->machine, here, job))
+        if (job_of(seat, state) && machine_is_outlived(region, &seat->machine, here, job))
             change(seat, state, state | SEAT_DIED);
         else
             any_revoked |= seat_phase(state) == SEAT_REVOKED;
@@ -265,6 +264,21 @@ bool seats_count(const struct vm_region *region, struct region_state *state, str
     }
     free(entries);
     return true;
+}
+
+uint32_t seats_count_present(const struct vm_region *region, const uint8_t uuid[16])
+{
+    static const struct machine unknown;
+    uint32_t count = 0;
+    for (uint32_t number = 0; number < region->seat_count; number++) {
+        const struct seat *seat = &region->seats[number];
+        uint64_t state = seat->state;
+        count +=
+            seat_phase(state) != SEAT_VACANT && !is_gone(state) &&
+            (!job_of(seat, state) || memcmp(seat->machine.uuid, uuid, sizeof unknown.uuid) == 0 ||
+             memcmp(seat->machine.uuid, unknown.uuid, sizeof unknown.uuid) == 0);
+    }
+    return count;
 }
 
 static bool is_to_be_buried(const struct seat *seat, const struct vigil *vigil, const uint8_t *uuid)

@@ -1,10 +1,11 @@
 /* Judging the members of a region, and taking back the memory of jobs that are over.
  *
  * A member is *gone* if it left, or if its death is proved: by its own kernel, by a later boot of
- * its machine, or by the host. One that has only fallen silent may be paused, and is *fenced*
- * instead. A job is over when all its members are gone or fenced. Its memory is then free, but for
- * what a fenced member would store to on resuming, before it learns of the fence: the span that it
- * had announced, and exposed units. Those are held until it is gone. */
+ * its machine, or by the host. One that has only fallen silent may be stopped or paused. It is
+ * *fenced* only by its own job, or once that job cannot go on anyway. A job is over when all its
+ * members are gone or fenced. Its memory is then free, but for what a fenced member would store to
+ * on resuming, before it learns of the fence: the span that it had announced, and exposed units.
+ * Those are held until it is gone. */
 #ifndef KITH_IVSHMEM_SEATS_H
 #define KITH_IVSHMEM_SEATS_H
 
@@ -33,13 +34,19 @@ static inline bool seat_is_running(uint64_t state)
 /* Revokes the seat if it has been silent for its timeout. */
 void seat_judge(const struct vm_region *region, uint32_t seat, const struct vigil *vigil);
 
+/* Whether the caller's machine, or that of another member of its job, is a later boot of this one.
+ */
+bool machine_is_outlived(const struct vm_region *region, const struct machine *machine,
+                         const struct machine *here, uint64_t job);
+
 bool unit_is_free(const struct vm_region *region, uint64_t owner);
 
 /* Frees what can be freed without waiting for anybody. The caller's machine, and those of
  * its job's other ranks, are known to be running. */
 void seats_sweep(const struct vm_region *region, const struct machine *here, uint64_t job);
 
-/* For region_inspect and region_bury. */
+/* For region_inspect, region_count_ranks and region_bury. */
+uint32_t seats_count_present(const struct vm_region *region, const uint8_t uuid[16]);
 bool seats_count(const struct vm_region *region, struct region_state *state, struct reason *why);
 bool seats_bury(const struct vm_region *region, const uint8_t uuid[16], struct reason *why);
 

@@ -15,6 +15,7 @@ static uint64_t own_name(const struct region_member *member)
 
 static void give_back(const struct region_member *member, uint32_t first, uint32_t end)
 {
+    member_check(member);
     for (uint32_t unit = first; unit < end; unit++) {
         uint64_t owner = member->region->owners[unit];
         if ((owner & ~OWNER_EXPOSED) == own_name(member))
@@ -38,6 +39,7 @@ static uint32_t find_run(const struct vm_region *region, uint32_t count, bool lo
 static bool take_run(const struct region_member *member, uint32_t first, uint32_t count,
                      bool exposed)
 {
+    member_check(member);
     uint64_t name = own_name(member) | (exposed ? OWNER_EXPOSED : 0);
     for (uint32_t i = 0; i < count; i++) {
         _Atomic uint64_t *word =

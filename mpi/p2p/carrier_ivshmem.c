@@ -5,10 +5,12 @@
 #include "runtime/error.h"
 #include "runtime/job.h"
 
+/* The listener is where other guests ask whether this kernel runs: see transport/host_probe.h. */
 static void offer(uint64_t kernel, struct card *card)
 {
-    (void)kernel;
     host_offer(card);
+    if (card->host && !job.is_local)
+        tcp_carrier.open(kernel, card);
 }
 
 static void on_called(struct process_id id, struct link *link)

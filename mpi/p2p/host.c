@@ -9,6 +9,7 @@
 #include "runtime/error.h"
 #include "runtime/job.h"
 #include "runtime/settings.h"
+#include "transport/host_probe.h"
 
 /* A claim is a page for the answer, and then the share. */
 enum { ANSWER_BYTES = REGION_PAGE };
@@ -27,7 +28,8 @@ struct stake {
 };
 
 struct host host;
-static struct stake *stakes; /* by rank, during host_meet */
+static struct stake *stakes;      /* by rank, during host_meet */
+static struct host_probe *probes; /* by rank, once one has been silent; the keeper's */
 
 static struct vm_region *own_region(void)
 {
@@ -138,8 +140,18 @@ static void on_lost(const char *why)
     static atomic_flag said = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&said))
         pause();
-    error_fatal("ivshmem: %s (KITH_IVSHMEM_TIMEOUT is %d seconds)", why,
-                (int)settings.ivshmem_timeout);
+    error_fatal("ivshmem: %s", why);
+}
+
+static bool kernel_answers(int32_t rank)
+{
+    if (rank < 0 || rank >= job.size)
+        return false;
+    if (!probes && !(probes = calloc((size_t)job.size, sizeof *probes)))
+        return true;
+    return host_probe_is_answered(&probes[rank], &job.peers[job.rank]->card.tcp,
+                                  &job.peers[rank]->card.tcp,
+                                  (int)settings.ivshmem_timeout / 2 + 1);
 }
 
 /* A job leaves half of the region to windows and to other jobs, and makes do with less if it must.
@@ -166,7 +178,8 @@ static bool join(const struct nonce *challenge, struct reason *why)
     struct member_terms terms = {.rank = job.rank,
                                  .timeout = (uint32_t)settings.ivshmem_timeout,
                                  .machine = machine_identify(),
-                                 .lost = on_lost};
+                                 .lost = on_lost,
+                                 .kernel_answers = kernel_answers};
     memcpy(&terms.job, challenge, sizeof terms.job);
     terms.job |= 1;
     /* A child has no seat, and could go on storing to memory that has gone to another job. */
@@ -255,6 +268,10 @@ static void leave_region(void)
     if (host.joined)
         member_leave(&host.member);
     host.joined = false;
+    for (int rank = 0; probes && rank < job.size; rank++)
+        host_probe_close(&probes[rank]);
+    free(probes);
+    probes = NULL;
     search_keep(&host.search, -1);
 }
 
@@ -328,6 +345,11 @@ uint64_t host_claim(size_t bytes)
 void host_release(uint64_t offset, size_t bytes)
 {
     member_release(&host.member, offset, bytes);
+}
+
+void host_check(void)
+{
+    member_check(&host.member);
 }
 
 char *host_address(uint64_t offset, size_t bytes)

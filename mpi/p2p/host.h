@@ -40,6 +40,9 @@ bool peer_shares_host(const struct peer *peer);
 uint64_t host_claim(size_t bytes);
 void host_release(uint64_t offset, size_t bytes);
 
+/* After loads from a window in the region: ends the process if the device has gone meanwhile. */
+void host_check(void);
+
 /* NULL if the bytes are not all in the region. */
 char *host_address(uint64_t offset, size_t bytes);
 

@@ -5,7 +5,7 @@
 #include "ivshmem/seats.h"
 #include "scratch.h"
 
-enum { NEVER = 0, A_SECOND = 1, A_MINUTE = 60 };
+enum { NEVER = 0, A_SECOND = 1, A_MINUTE = 60, SLEEPERS_JOB = 7 };
 
 static const struct machine unknown, first_boot = {{1}, {1}}, second_boot = {{1}, {2}},
                                      other_guest = {{2}, {3}};
@@ -102,6 +102,25 @@ static void dead_inside_the_allocator(void)
 
 enum doing { NOTHING, WRITING_A_UNIT, USING_A_WINDOW };
 
+static void join_sleepers_job(struct region_member *member)
+{
+    struct member_terms terms = terms_of(A_SECOND, first_boot);
+    terms.job = SLEEPERS_JOB;
+    CHECK(member_join(&region, &terms, member, &why));
+}
+
+/* After this, the sleeper's job cannot go on. */
+static void lose_sleepers_peer(void)
+{
+    pid_t peer = child_start();
+    if (peer == 0) {
+        struct region_member member;
+        join_sleepers_job(&member);
+        _exit(0);
+    }
+    CHECK_EQ(status_of(peer), 0);
+}
+
 /* It has all the memory, stands still, and on resuming goes on with what it was doing. */
 static pid_t start_sleeper(enum doing doing)
 {
@@ -112,7 +131,7 @@ static pid_t start_sleeper(enum doing doing)
         return child;
     }
     struct region_member member;
-    join(&member, A_SECOND, first_boot);
+    join_sleepers_job(&member);
     uint64_t window = doing == USING_A_WINDOW ? claim(&member, REGION_UNIT, CLAIM_EXPOSED) : 0;
     uint64_t bytes = inspect().free_bytes, start = claim(&member, bytes, 0);
     uint64_t unit = start + 7 * REGION_UNIT;
@@ -129,6 +148,7 @@ static pid_t start_sleeper(enum doing doing)
 static void resumed_harms_nobody(enum doing doing)
 {
     pid_t sleeper = start_sleeper(doing);
+    lose_sleepers_peer();
     struct region_member member;
     join(&member, NEVER, other_guest);
     uint64_t units[MIB / REGION_UNIT], count = 0;
@@ -160,6 +180,85 @@ static void paused_while_writing(void)
 static void paused_with_a_window(void)
 {
     resumed_harms_nobody(USING_A_WINDOW);
+}
+
+static void a_stopped_job_keeps_its_memory(void)
+{
+    pid_t sleeper = start_sleeper(NOTHING);
+    static struct region_member rival;
+    join(&rival, NEVER, other_guest);
+    uint64_t offset;
+    CHECK(!member_claim(&rival, 1, CLAIM_PATIENT, &offset, &why));
+    uint32_t ranks;
+    CHECK(region_count_ranks(path, first_boot.uuid, &ranks, &why) && ranks == 1);
+    kill(sleeper, SIGCONT);
+    CHECK_EQ(status_of(sleeper), 0);
+}
+
+static void ranks_of_no_known_guest_may_be_in_any(void)
+{
+    static const uint8_t third_guest[16] = {3};
+    struct region_member known, stray;
+    uint32_t ranks;
+    make_region(MIB);
+    join(&known, NEVER, first_boot);
+    CHECK(region_count_ranks(path, third_guest, &ranks, &why) && ranks == 0);
+    join(&stray, NEVER, unknown);
+    CHECK(region_count_ranks(path, third_guest, &ranks, &why) && ranks == 1);
+    member_leave(&stray);
+    member_leave(&known);
+    CHECK(region_count_ranks(path, first_boot.uuid, &ranks, &why) && ranks == 0);
+}
+
+static atomic_bool is_ending;
+
+static void end_slowly(const char *reason)
+{
+    is_ending = true;
+    usleep(100000);
+    exit_as_lost(reason);
+}
+
+enum next_step { ANNOUNCING, RELEASING, LEAVING, STORING_TO_A_WINDOW };
+
+static _Noreturn void go_on_after_a_stop(enum next_step step)
+{
+    static struct region_member member;
+    struct member_terms terms = terms_of(NEVER, unknown);
+    terms.lost = end_slowly;
+    CHECK(member_join(&region, &terms, &member, &why));
+    uint64_t unit = claim(&member, REGION_UNIT, CLAIM_EXPOSED);
+    raise(SIGSTOP);
+    if (step == ANNOUNCING)
+        member_announce(&member, span_of(unit, REGION_UNIT));
+    else if (step == RELEASING)
+        member_release(&member, unit, REGION_UNIT);
+    else if (step == LEAVING)
+        member_leave(&member);
+    while (step == STORING_TO_A_WINDOW && !is_ending)
+        usleep(1000);
+    memset(region.base + unit, 0xff, REGION_UNIT);
+    _exit(0);
+}
+
+/* Another device takes the address. In guests of one image, the same seat in it may well have the
+ * same generation and thread id. */
+static void the_next_region_is_left_alone(void)
+{
+    static char before[MIB];
+    for (enum next_step step = ANNOUNCING; step <= STORING_TO_A_WINDOW; step++) {
+        make_region(MIB);
+        pid_t child = child_start();
+        if (child == 0)
+            go_on_after_a_stop(step);
+        CHECK(WIFSTOPPED(status_of(child)));
+        region.seats[0].job++;
+        memcpy(before, region.base, MIB);
+        kill(child, SIGCONT);
+        int status = status_of(child);
+        CHECK(WIFEXITED(status) && WEXITSTATUS(status) == STATUS_LOST);
+        CHECK_EQ(memcmp(before, region.base, MIB), 0);
+    }
 }
 
 static void a_later_boot_proves_death(void)
@@ -248,6 +347,9 @@ int main(void)
                                    paused_while_writing,
                                    paused_with_a_window,
                                    rivals_never_overlap,
+                                   a_stopped_job_keeps_its_memory,
+                                   ranks_of_no_known_guest_may_be_in_any,
+                                   the_next_region_is_left_alone,
                                    a_later_boot_proves_death,
                                    the_host_proves_death,
                                    the_living_keep_their_memory,

@@ -38,12 +38,18 @@ static inline void exit_as_lost(const char *reason)
     _exit(STATUS_LOST);
 }
 
+static inline bool never_answers(int32_t rank)
+{
+    (void)rank;
+    return false;
+}
+
 /* Each member is a job of its own. */
 static inline struct member_terms terms_of(uint32_t timeout, struct machine machine)
 {
     static uint32_t joined;
-    return (struct member_terms){(uint64_t)getpid() << 32 | ++joined, 0, timeout, machine,
-                                 exit_as_lost};
+    return (struct member_terms){
+        (uint64_t)getpid() << 32 | ++joined, 0, timeout, machine, exit_as_lost, never_answers};
 }
 
 static inline void join(struct region_member *member, uint32_t timeout, struct machine machine)

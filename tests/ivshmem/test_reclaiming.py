@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import signal
+import time
 
 import pytest
 
 from support.guests import Running, wait_until
-from support.harness import PRIVATE_NETWORK, namespaces_allowed
+from support.harness import PRIVATE_NETWORK, namespaces_allowed, require_namespaces, run
 from support.regions import (
     LEAN,
     MIB,
@@ -26,10 +27,10 @@ def start(kith, tenant, region, tmp_path):
     """Starts a job of two ranks, which runs until its file `stop_file` exists."""
     jobs = []
 
-    def start_job(window, **settings):
+    def start_job(window, program=(tenant,), **settings):
         stop_file = tmp_path / f"stop{len(jobs)}"
         words = [PRIVATE_NETWORK] if namespaces_allowed() else []
-        words += [kith.mpiexec, "-n", 2, tenant, window, stop_file]
+        words += [kith.mpiexec, "-n", 2, *program, window, stop_file]
         job = Running(words, only_region(region, **settings))
         jobs.append(job)
         wait_until(lambda: job.so_far().stdout.count("ready") == 2, "two ranks", 60)
@@ -79,28 +80,39 @@ def test_a_full_region_and_then_a_killed_job(kith, tenant, region, start):
     assert "direct" in kith.job(2, tenant, whole, env=only_region(region, **LEAN)).ok().stdout
 
 
-def test_a_silent_rank_ends_its_job(kith, region, start):
-    job = start(0, KITH_IVSHMEM_TIMEOUT=2)
+def test_a_stopped_rank_is_waited_for(kith, region, start):
+    job = start(0, KITH_IVSHMEM_TIMEOUT=1)
     os.kill(job.pids[1], signal.SIGSTOP)
+    time.sleep(1.5)
+    send(job, signal.SIGCONT)
+    finish(job)
+
+
+def test_a_silent_rank_is_waited_for_while_its_kernel_answers(kith, tenant, region, start):
+    """Without their boot ids, the ranks cannot tell that they have one kernel."""
+    require_namespaces()
+    script = 'mount --bind /dev/null /proc/sys/kernel/random/boot_id; KITH_SHM_GROUP=$$ exec "$@"'
+    program = ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "sh", tenant]
+    job = start(0, program, KITH_IVSHMEM_TIMEOUT=1, KITH_ROUTES="ivshmem,tcp")
+    os.kill(job.pids[1], signal.SIGSTOP)
+    time.sleep(2)
+    assert job.so_far().status is None, job.so_far()
+
+    as_owner = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
+    enter = ["nsenter", "--target", job.process.pid, *as_owner, "--net"]
+    assert os.readlink(f"/proc/{job.process.pid}/ns/net") != os.readlink("/proc/self/ns/net")
+    run(*enter, "ip", "link", "set", "lo", "down").ok()
     result = job.wait()
-    assert result.status != 0
-    assert "rank 1 was silent for too long" in result.stderr
+    assert result.status != 0 and "rank 1 was silent" in result.stderr
     wait_until(lambda: is_empty(kith, region), "the ranks to end", 60)
 
 
-def test_a_paused_job_resumes_beside_the_next_owner(kith, region, start):
-    paused = start(0, KITH_IVSHMEM_TIMEOUT=2)
-    send(paused, signal.SIGSTOP)
-    # This window fits only once the paused job has been taken for dead, and then perhaps not in one
-    # piece.
-    finish(start(3 * MIB // 2, **LEAN))
-    jobs, free, total = space(kith, region)
-    assert jobs == 0 and free >= total - 2 * (80 << 10)
-
-    heir = start(MIB // 2)
-    send(paused, signal.SIGCONT)
-    result = paused.wait()
-    assert result.status != 0 and "silent for too long" in result.stderr
-    assert heir.path == "direct"
-    finish(heir)
-    wait_until(lambda: is_empty(kith, region), "the ranks to end", 60)
+def test_a_stopped_job_outlasts_one_that_needs_its_memory(kith, region, start):
+    stopped = start(window_that_fills(kith, region) - MIB // 4, KITH_IVSHMEM_TIMEOUT=1, **LEAN)
+    send(stopped, signal.SIGSTOP)
+    rival = start(MIB, **LEAN)
+    assert rival.path == "packets"
+    finish(rival)
+    send(stopped, signal.SIGCONT)
+    finish(stopped)
+    assert is_empty(kith, region)

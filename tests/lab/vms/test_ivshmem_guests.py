@@ -1,6 +1,7 @@
 """Jobs in two guests that share a region: with containers, with the host, and with mishaps."""
 
 import secrets
+import time
 
 import pytest
 
@@ -130,11 +131,28 @@ def test_a_killed_rank_is_seen_from_the_other_guest(kith, guests, tenant, region
     wait_until(lambda: is_empty(kith, region), "the region to be free")
 
 
+def test_a_stopped_rank_and_paused_guests_are_waited_for(guests, tenant):
+    env = IMPATIENT | {"KITH_ROUTES": "ivshmem"}
+    ranks, stop_file = start_tenant(guests, tenant, in_both(guests), MIB, env)
+    pid = ranks[1].so_far().stdout.split()[1]
+    guests[1].run("kill", "-STOP", pid).ok()
+    time.sleep(3 * IMPATIENT["KITH_IVSHMEM_TIMEOUT"])
+    guests[1].run("kill", "-CONT", pid).ok()
+    for guest in guests:
+        guest.pause()
+    time.sleep(2 * IMPATIENT["KITH_IVSHMEM_TIMEOUT"])
+    for guest in guests:
+        guest.resume()
+    stop_file.touch()
+    for rank in ranks:
+        rank.wait().ok()
+
+
 def test_a_paused_guest_resumes_beside_the_next_owner(kith, guests, tenant, region):
     (survivor, sleeper), _ = start_tenant(guests, tenant, in_both(guests), MIB // 2, IMPATIENT)
     guests[1].pause()
     try:
-        assert "rank 1 was silent for too long" in survivor.wait().stderr
+        assert "rank 1 was silent" in survivor.wait().stderr
         homes = [in_both(guests)[0], (guests.host, {"KITH_IVSHMEM": region})]
         heirs, stop_file = start_tenant(guests, tenant, homes, 2 * MIB, {})
     finally:
