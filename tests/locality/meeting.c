@@ -17,10 +17,11 @@
 #include "locality/arena.h"
 #include "locality/meeting.h"
 #include "locality/place.h"
+#include "timer.h"
 
 #define FOLDER "/run/meet"
 
-enum { MOST_RANKS = 200, SILENT_CALLERS = 300 };
+enum { MOST_RANKS = 200, SILENT_CALLERS = 300, STOP_MS = 12000 };
 enum apart { OWN_NETWORK = 1, OWN_SHM = 2, OWN_TMP = 4, OWN_USER = 8 };
 enum { APART = OWN_NETWORK | OWN_SHM | OWN_TMP };
 
@@ -291,6 +292,32 @@ static void test_killed_host(void)
     CHECK_EQ(read(ends[0], &status, 1), 0);
 }
 
+/* The folder is the only place that the two have in common. */
+static void test_stopped_host(void)
+{
+    int ends[2];
+    uint64_t id;
+    struct meeting *meeting;
+    CHECK_EQ(pipe(ends), 0);
+    pid_t host = child_start();
+    if (host == 0) {
+        set_apart(APART, 0);
+        id = attend("", FOLDER, &meeting);
+        CHECK_EQ(write(ends[1], &id, sizeof id), sizeof id);
+        signal_after(SIGCONT, STOP_MS);
+        raise(SIGSTOP);
+        CHECK_EQ(read(ends[0], &id, 1), 1);
+        meeting_close(meeting);
+        _exit(0);
+    }
+    CHECK_EQ(waitpid(host, NULL, WUNTRACED), host);
+    CHECK_EQ(read(ends[0], &id, sizeof id), sizeof id);
+    CHECK_EQ(attend("", FOLDER, &meeting), id);
+    meeting_close(meeting);
+    CHECK_EQ(write(ends[1], "", 1), 1);
+    children_succeed();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -305,6 +332,7 @@ int main(int argc, char **argv)
         {"wrong-and-dead-hosts", test_wrong_and_dead_hosts},
         {"stale-names", test_stale_names},
         {"killed-host", test_killed_host},
+        {"stopped-host", test_stopped_host},
     };
     CHECK_EQ(argc, 2);
     CHECK_EQ(unshare(CLONE_NEWNS | CLONE_NEWNET), 0);

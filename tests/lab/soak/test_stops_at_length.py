@@ -3,6 +3,7 @@
 import pytest
 
 from stops.sweeps import HANDSHAKE, SHM, TCP, Sweep, assert_all_went_on, sweep_all
+from support.harness import ROOT, compile_unit, require_namespaces, run
 from support.ofi import require_ofi
 
 MEETING = ("bind", *HANDSHAKE)
@@ -15,8 +16,14 @@ def check(kith, sweeps):
         assert_all_went_on(jobs)
 
 
+def test_a_meetings_host():
+    require_namespaces()
+    program = compile_unit(ROOT / "tests/locality/meeting.c")
+    run("unshare", "--map-root-user", program, "stopped-host").ok()
+
+
 def test_meetings(kith):
-    check(kith, [Sweep("hydra", victim, SHM, MEETING, most=4) for victim in (0, 1) * 3])
+    check(kith, [Sweep("hydra", victim, SHM, MEETING, most=4) for victim in (0, 1)])
 
 
 @pytest.mark.parametrize(("server", "route"), [("{}/socket", SHM), ("127.0.0.1:7000", TCP)])
