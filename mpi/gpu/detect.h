@@ -32,7 +32,7 @@ static inline bool gpu_holds(const void *base, const struct datatype *type, size
 
 /* Whether the program has had the driver pin any page of this host memory, as cudaHostRegister
  * does. The GPU would go on using such a page if it were replaced, so KITH_GPU=0 does not stop the
- * question. */
+ * question. The driver cannot be asked for a range that lies strictly inside one page. */
 bool gpu_has_pinned(const void *base, size_t bytes);
 
 /* Once the settings are read. */
