@@ -68,7 +68,9 @@ int connection_make(struct comm *comm, int root, const struct approach *approach
 
 int kith_open_port(struct info *info, char *port_name)
 {
-    (void)info;
+    if (info_get(info, "ip_port") || info_get(info, "ip_address"))
+        return error_raise(MPI_ERR_INFO_KEY, "the info keys 'ip_port' and 'ip_address' are not "
+                                             "supported: a port uses the addresses of its rank");
     struct port_name name = port_open();
     text_copy(name.text, MPI_MAX_PORT_NAME, port_name);
     return MPI_SUCCESS;

@@ -76,6 +76,8 @@ static void bad_ports_fail_on_every_rank(void)
     MPI_Info info = info_of("timeout", "soon");
     CHECK_FAILS(MPI_Comm_connect(port, info, 1, MPI_COMM_WORLD, &inter), MPI_ERR_INFO_VALUE,
                 "'timeout' is 'soon'");
+    MPI_Info_set(info, "ip_port", "7000");
+    CHECK_FAILS(MPI_Open_port(info, (char[MPI_MAX_PORT_NAME]){0}), MPI_ERR_INFO_KEY, "'ip_port'");
     MPI_Info_free(&info);
     if (rank == 0) {
         CHECK_EQ(MPI_Close_port(port), MPI_SUCCESS);
