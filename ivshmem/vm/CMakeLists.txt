@@ -8,6 +8,11 @@ if(NOT LIBVIRT_FOUND)
   return()
 endif()
 
+file(READ libvirt-hook hook HEX)
+string(REGEX REPLACE ".." "0x\\0," hook ${hook})
+set_source_files_properties(hook.c PROPERTIES COMPILE_DEFINITIONS HOOK_BYTES=${hook})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libvirt-hook)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 kith_program(kith-vm SOURCES ${sources} LINKS kith_ivshmem PkgConfig::LIBVIRT)
 install(FILES kith-vm.service DESTINATION share/kith COMPONENT vm)

@@ -23,7 +23,7 @@ static const char usage[] =
     "\n"
     "  create REGION [--size SIZE]          make a region, of 256M by default\n"
     "  attach REGION DOMAIN... [--pmem]     as ivshmem; --pmem adds write-back persistent memory\n"
-    "  detach REGION DOMAIN...\n"
+    "  detach REGION DOMAIN... [--force]    refused while ranks use it; --force ends those\n"
     "  attach-vf DOMAIN... [--parent PORT]  give each a free function; --dry-run only shows it\n"
     "  detach-vf DOMAIN [ADDRESS...]        take back these functions, or all\n"
     "  list                                 show regions and functions, and who has them\n"
@@ -42,19 +42,13 @@ static const char usage[] =
     "  -V, --version       print the version\n";
 
 static const struct option flags[] = {
-    {"config", no_argument, NULL, 'g'},
-    {"connect", required_argument, NULL, 'c'},
-    {"dry-run", no_argument, NULL, 'n'},
-    {"flavor", required_argument, NULL, 'f'},
-    {"help", no_argument, NULL, 'h'},
-    {"live", no_argument, NULL, 'l'},
-    {"parent", required_argument, NULL, 'a'},
-    {"persistent", no_argument, NULL, 'p'},
-    {"pmem", no_argument, NULL, 'm'},
-    {"size", required_argument, NULL, 's'},
-    {"timeout", required_argument, NULL, 't'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
+    {"config", no_argument, NULL, 'g'},     {"connect", required_argument, NULL, 'c'},
+    {"dry-run", no_argument, NULL, 'n'},    {"flavor", required_argument, NULL, 'f'},
+    {"force", no_argument, NULL, 'F'},      {"help", no_argument, NULL, 'h'},
+    {"live", no_argument, NULL, 'l'},       {"parent", required_argument, NULL, 'a'},
+    {"persistent", no_argument, NULL, 'p'}, {"pmem", no_argument, NULL, 'm'},
+    {"size", required_argument, NULL, 's'}, {"timeout", required_argument, NULL, 't'},
+    {"version", no_argument, NULL, 'V'},    {0},
 };
 
 static const struct command {
@@ -65,7 +59,7 @@ static const struct command {
 } commands[] = {
     {"create", "REGION", regions_create, "cs", 1, 1},
     {"attach", "REGION DOMAIN...", regions_attach, "cglpm", 2, INT_MAX},
-    {"detach", "REGION DOMAIN...", regions_detach, "cglpt", 2, INT_MAX},
+    {"detach", "REGION DOMAIN...", regions_detach, "cglptF", 2, INT_MAX},
     {"attach-vf", "DOMAIN...", functions_attach, "cglpan", 1, INT_MAX},
     {"detach-vf", "DOMAIN [ADDRESS...]", functions_detach, "cglpt", 1, INT_MAX},
     {"list", "no words", list_run, "c", 0, 0},
@@ -130,6 +124,9 @@ static void take_flag(int letter, const char *value, struct options *options)
         break;
     case 'f':
         options->flavor = value;
+        break;
+    case 'F':
+        options->force = true;
         break;
     case 'g':
         options->config = true;
@@ -201,6 +198,8 @@ struct options options_parse(int count, char **words)
     for (int letter; (letter = getopt_long(count, words, "c:hV", flags, NULL)) != -1;) {
         if (letter != '?' && optarg && !optarg[0])
             errx(STATUS_USAGE, "--%s is empty", flag_name(letter));
+        if (letter != '?' && optarg && given[letter])
+            errx(STATUS_USAGE, "--%s is given twice", flag_name(letter));
         take_flag(letter, optarg ? optarg : "", &options);
         given[letter] = true;
     }

@@ -12,7 +12,7 @@ struct options {
     const char *region; /* the first word, for the commands that take a region */
     char **words;       /* the others, ended by NULL */
     uint64_t size;      /* 0 if not given */
-    bool live, config, persistent, pmem, dry_run;
+    bool live, config, persistent, pmem, dry_run, force;
     int timeout; /* seconds */
     const char *parent, *flavor;
 };

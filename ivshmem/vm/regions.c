@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "ivshmem/vm/devices.h"
+#include "ivshmem/vm/hook.h"
 #include "ivshmem/vm/nova.h"
 #include "ivshmem/vm/unused.h"
 
@@ -21,6 +22,7 @@ bool regions_claim(virConnect *connection, const char *region, uint64_t size, st
     if (defined && !backing_size_is_valid(defined))
         return fail("a domain has %s with %" PRIu64 " MiB, and a region takes " BACKING_SIZES,
                     region, defined / MIB);
+    hook_install(owner);
     bool made;
     if (!backing_claim(region, defined ? defined : size, owner, file, &made))
         return false;
@@ -72,7 +74,9 @@ static bool choose_views_to_attach(const struct domain *domain, const struct opt
     for (enum view view = 0; view < VIEWS; view++)
         if (domain->xml[view] && !nova_permits(domain->xml[view], options->region))
             return false;
-    return true;
+    struct owner owner;
+    return !chosen[VIEW_CONFIG] ||
+           (host_qemu_owner(virDomainGetConnect(domain->handle), &owner) && hook_require(owner));
 }
 
 static bool attach(struct domain *domain, const struct backing *file, const struct options *options)
@@ -102,13 +106,48 @@ bool regions_attach(virConnect *connection, const struct options *options)
     return done;
 }
 
+static bool has_no_ranks(const struct domain *domain, const struct backing *file)
+{
+    unsigned char uuid[VIR_UUID_BUFLEN];
+    virDomainGetUUID(domain->handle, uuid);
+    uint32_t ranks;
+    struct reason why;
+    if (file->fd < 0 || file->fault ||
+        !region_count_ranks(backing_own_path(file).chars, uuid, &ranks, &why))
+        return fail("cannot tell whether ranks in %s use %s, since its file %s. End the guest's "
+                    "jobs, and add --force",
+                    domain->name, file->region, file->fault ? file->why.text : "is absent");
+    return !ranks || fail("%s is in use by %" PRIu32 " rank%s that may be in %s. End the guest's "
+                          "jobs first. If they died with the guest, add --force",
+                          file->region, ranks, ranks == 1 ? "" : "s", domain->name);
+}
+
+/* A guest lets go of the device even while its processes map it. */
+static bool choose_views_to_detach(const struct domain *domain, const struct options *options,
+                                   bool chosen[VIEWS])
+{
+    if (!domain_choose_views(domain, options, chosen))
+        return false;
+    if (!chosen[VIEW_LIVE] || options->force ||
+        !devices_find_any(domain->xml[VIEW_LIVE], options->region))
+        return true;
+    struct owner owner;
+    struct backing file;
+    if (!host_qemu_owner(virDomainGetConnect(domain->handle), &owner) ||
+        !backing_open(options->region, owner, &file))
+        return false;
+    bool unused = has_no_ranks(domain, &file);
+    backing_close(&file);
+    return unused;
+}
+
 static bool detach(struct domain *domain, const struct backing *unused,
                    const struct options *options)
 {
     (void)unused;
     const char *region = options->region;
     bool chosen[VIEWS];
-    if (!domain_choose_views(domain, options, chosen))
+    if (!choose_views_to_detach(domain, options, chosen))
         return false;
     bool found = false;
     for (enum view view = 0; view < VIEWS; view++) {
@@ -127,6 +166,6 @@ static bool detach(struct domain *domain, const struct backing *unused,
 
 bool regions_detach(virConnect *connection, const struct options *options)
 {
-    return domains_check(connection, options, domain_choose_views) &&
+    return domains_check(connection, options, choose_views_to_detach) &&
            change_each(connection, options, detach, NULL);
 }

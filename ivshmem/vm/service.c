@@ -1,6 +1,7 @@
 #include "ivshmem/vm/service.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
@@ -37,6 +38,9 @@ static void provide(struct service *service, struct domain *domain)
     uint64_t size = service->options->size ? service->options->size : BACKING_DEFAULT_SIZE;
     if (!regions_claim(service->connection, region.chars, size, &file))
         return;
+    if (service->options->size && file.size != size)
+        warnx("%s keeps its %" PRIu64 " MiB until its last instance stops, whatever --size says",
+              region.chars, file.size / MIB);
     if (!devices_attach(domain, VIEW_LIVE, &file, false))
         service->sweep_is_due = true;
     backing_close(&file);

@@ -111,6 +111,14 @@ class LibvirtHost:
 
         wait_until(answers, "libvirtd")
 
+    def restart(self):
+        """As far as regions can tell. No domain may be running."""
+        self.terminate(self.daemon)
+        for path in self.file("").parent.iterdir():
+            path.unlink()
+        (self.root / "run/libvirt/qemu/autostarted").unlink(missing_ok=True)
+        self.start_daemon()
+
     def run(self, *command, **options):
         return run(*self.enter, *command, env=ENVIRONMENT, timeout=180, **options)
 

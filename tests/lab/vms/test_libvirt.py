@@ -75,6 +75,7 @@ def test_running_domains_come_to_share_one_file(host):
     refused(host.vm("remove", "job"), "attached to express")
     # Nothing runs in this guest that could answer.
     refused(host.vm("detach", "job", "plain", "--timeout", "0"), "has not let go")
+    refused(host.vm("detach", "job", "plain", "--timeout=0", "--timeout=9"), "twice", status=2)
     assert host.regions_of("plain") == ["job"]
 
 
@@ -87,15 +88,18 @@ def test_a_persistent_region_outlasts_the_domain_and_the_host(host):
     host.vm("clean").ok()
     assert host.files() == ["job"]
 
-    host.file("job").unlink()  # as when the host restarts
+    host.restart()
     assert "its file is absent" in host.vm("list").ok().stdout
-    host.virsh("start", "--paused", "one")  # QEMU makes a file of its own
+    host.virsh("start", "--paused", "one")
+    assert is_private(host.file("job"))
+    host.file("job").chmod(0o644)
     assert "not QEMU's alone" in host.vm("list").ok().stdout
     host.vm("create", "job").ok()
     assert is_private(host.file("job"))
     assert mapped_files(host, "one") == {host.file("job").stat().st_ino}
 
     host.file("job").unlink()
+    refused(host.vm("detach", "job", "one"), "cannot tell", "--force")
     again = host.vm("create", "job").ok()
     assert "8 MiB" in again.stdout
     assert "removed while domains ran" in again.stderr
@@ -104,6 +108,37 @@ def test_a_persistent_region_outlasts_the_domain_and_the_host(host):
     assert host.regions_of("one") == []
     assert host.vm("clean").ok().stdout == "removed job\n"
     assert host.files() == []
+
+
+def test_domains_that_start_with_the_host_get_a_private_file(host):
+    host.vm("create", "job", "--size", "8M").ok()
+    for name in ("one", "two"):
+        host.vm("attach", "job", host.define(name)).ok()
+        host.virsh("autostart", name)
+    host.restart()
+    wait_until(lambda: len(host.virsh("list", "--uuid").split()) == 2, "both domains")
+    file = host.file("job")
+    assert host.files() == ["job"] and is_private(file)
+    assert file.stat().st_size == file.stat().st_blocks * 512 == 8 * MIB
+    assert mapped_files(host, "one") == mapped_files(host, "two") == {file.stat().st_ino}
+
+
+def test_no_domain_starts_on_a_file_that_another_user_made_first(host):
+    host.vm("create", "job", "--size", "4M").ok()
+    host.vm("attach", "job", host.define("one")).ok()
+    host.restart()
+    host.file("job").touch(0o666)
+    os.chown(host.file("job"), QEMU_USER + 1, 0)
+    refused(host.run("virsh", "start", "--paused", "one"), "kith-job", "another user")
+    host.boot("plain")
+
+
+def test_no_definition_gets_a_region_without_the_hook(host):
+    host.vm("create", "job", "--size", "4M").ok()
+    script = 'mount -t tmpfs -o ro tmpfs /etc/libvirt/hooks; exec "$@"'
+    attach = [host.program, "attach", "job", host.define("off")]
+    refused(host.run("unshare", "--mount", "sh", "-ec", script, "sh", *attach), "cannot install")
+    assert host.regions_of("off") == []
 
 
 def test_persistent_memory_also_blocks_saving(host):

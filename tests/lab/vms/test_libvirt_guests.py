@@ -2,12 +2,14 @@
 
 import contextlib
 import shlex
+from xml.etree import ElementTree
 from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from lab.vms.libvirt_host import MIB, LibvirtHost, domain_xml
+from lab.vms.libvirt_host import MIB, LibvirtHost, domain_xml, refused
 from support.guests import KERNEL, Guest, Guests, Machine, wait_until
+from support.harness import ROOT
 from support.outcome import REPORT, everywhere, routes
 
 MACHINES = {"vm1": "q35", "vm2": "pc"}
@@ -71,6 +73,46 @@ def test_a_region_that_is_plugged_in_carries_a_job_and_comes_out_again(kith, lab
     host.vm("detach", "job", *MACHINES, "--timeout", 120).ok()
     assert [host.regions_of(name) for name in MACHINES] == [[], []]
     host.vm("remove", "job").ok()
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
+def test_a_region_in_use_comes_out_only_by_force_and_ends_its_job(kith, lab, stopped):
+    """The next region takes the address of the first, which a stopped rank still maps."""
+    host, guests = lab
+    rescan = shlex.quote(str(kith.path / "bin/kith-rescan"))
+    has_region = f"{rescan}; ls /sys/bus/pci/devices/*/resource2_wc"
+    for region in ("job", "next"):
+        host.vm("create", region, "--size", "4M").ok()
+    host.vm("attach", "job", *MACHINES).ok()
+    wait_in_all(guests, has_region)
+    words = guests.hydra_words([1, 1], kith.compile(ROOT / "tests/ivshmem/watcher.c"))
+    job = guests.host.start(*words, env={"KITH_ROUTES": "ivshmem"})
+    wait_until(lambda: job.so_far().stdout.count("ready") == 2, "two ranks")
+    pid = dict(line.split()[:2] for line in job.so_far().stdout.splitlines())["1"]
+    if stopped:
+        guests[1].run("kill", "-STOP", pid).ok()
+
+    refused(host.vm("detach", "job", *MACHINES), "in use by 1 rank", "vm1")
+    refused(host.vm("detach", "job", "vm2", "--persistent"), "in use by 1 rank", "vm2")
+    assert [host.regions_of(name) for name in MACHINES] == [["job"], ["job"]]
+    assert job.so_far().status is None
+
+    unused = host.file("next").read_bytes()
+    device = ElementTree.tostring(host.xml("vm2").find("devices/shmem")).decode()
+    host.virsh("detach-device", "vm2", "/dev/stdin", stdin=device.encode())
+    wait_until(lambda: not host.regions_of("vm2"), "the device to go")
+    host.vm("attach", "next", "vm2").ok()
+    wait_in_all(guests[1:], has_region)
+    if stopped:
+        guests[1].run("kill", "-CONT", pid).ok()
+    result = job.wait()
+    assert result.status != 0 and "rank 1: ivshmem: this rank has lost its region" in result.stderr
+    assert "wrong data" not in result.stdout
+    assert host.file("next").read_bytes() == unused
+
+    host.vm("detach", "job", "vm1", "--force", "--timeout", 120).ok()
+    host.vm("detach", "next", "vm2", "--timeout", 120).ok()
+    host.vm("remove", "job", "next").ok()
 
 
 def test_persistent_memory_needs_no_setting_up_and_dead_guests_give_it_back(lab, tenant):
