@@ -190,7 +190,7 @@ static int seek_complete(enum asking asking, int count, const MPI_Request handle
         wait_turn(&wait, list_any, &(struct awaited){handles, count});
         if (waiter_has_moved(&wait.waiter))
             keep_moving(count);
-        else if (!wait.error && !engine_is_threaded())
+        else if (!wait.error && !wait.waiter.naps && !engine_is_threaded())
             continue;
         index = first_complete(count, handles);
     }
