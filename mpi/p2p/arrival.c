@@ -3,7 +3,6 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "p2p/channel.h"
 #include "runtime/error.h"
 
 /* Freed arrivals are kept by size, in powers of two. malloc would give the pages of large ones back
@@ -159,20 +158,24 @@ void arrival_free(struct arrival *arrival)
     spares[size] = &arrival->match;
 }
 
-void arrivals_discard(void)
+void arrivals_discard(enum channel_choice choice)
 {
-    struct match_message *message;
-    while ((message = match_oldest_message())) {
-        match_remove_message(message);
-        arrival_free((struct arrival *)message);
-    }
-    while (newest_claimed)
-        arrival_free((struct arrival *)newest_claimed);
-    for (unsigned size = 0; size < SIZES; size++) {
-        while ((message = spares[size])) {
-            spares[size] = message->newer;
-            free(message);
+    for (struct match_message *each = match_oldest_message(), *next; each; each = next) {
+        next = each->newer;
+        if (channel_is_among(((struct arrival *)each)->channel, choice)) {
+            match_remove_message(each);
+            arrival_free((struct arrival *)each);
         }
     }
-    pool_bytes = 0;
+    for (struct match_message *each = newest_claimed, *next; each; each = next) {
+        next = each->older;
+        if (channel_is_among(((struct arrival *)each)->channel, choice))
+            arrival_free((struct arrival *)each);
+    }
+    for (unsigned size = 0; size < SIZES; size++) {
+        for (struct match_message *spare; (spare = spares[size]); free(spare)) {
+            spares[size] = spare->newer;
+            pool_bytes -= bytes_of(size);
+        }
+    }
 }

@@ -2,7 +2,7 @@
 #ifndef KITH_ARRIVAL_H
 #define KITH_ARRIVAL_H
 
-#include "p2p/packet.h"
+#include "p2p/channel.h"
 
 struct arrival {
     struct match_message match;
@@ -28,7 +28,7 @@ struct arrival *arrival_named(struct channel *channel, uint64_t ticket, uint32_t
 /* For one that is no longer filed. */
 void arrival_free(struct arrival *arrival);
 
-/* Frees those that no receive took. */
-void arrivals_discard(void);
+/* Frees those of some channels, and all spare memory. */
+void arrivals_discard(enum channel_choice choice);
 
 #endif

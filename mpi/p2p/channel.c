@@ -17,7 +17,6 @@ struct control {
 };
 
 struct channel *channels;
-size_t channel_window;
 static struct channel *busy_channels;
 
 struct channel *channel_new(struct peer *peer)
@@ -147,19 +146,30 @@ bool channels_drained(void)
     return !busy_channels && !tickets_outstanding();
 }
 
-void channels_free(void)
+void channels_free(enum channel_choice choice)
 {
-    arrivals_discard();
-    farewell_stop();
-    for (struct channel *channel; (channel = channels);) {
-        channels = channel->next;
+    arrivals_discard(choice);
+    uint32_t place = 0;
+    for (const struct transfer *transfer; (transfer = tickets_next(&place));)
+        if (channel_is_among(transfer->channel, choice))
+            ticket_end(transfer->ticket);
+    for (struct channel **link = &busy_channels; *link;)
+        if (channel_is_among(*link, choice))
+            *link = (*link)->next_busy;
+        else
+            link = &(*link)->next_busy;
+    for (struct channel **link = &channels, *channel; (channel = *link);) {
+        if (!channel_is_among(channel, choice)) {
+            link = &channel->next;
+            continue;
+        }
+        *link = channel->next;
         channel_drop_controls(channel);
-        channel->peer->channel = NULL;
         farewell_forget_channel(channel);
+        channel->peer->channel = NULL;
         free(channel->given_up);
         free(channel);
     }
-    busy_channels = NULL;
 }
 
 const struct cma_offer *channel_cma(struct peer *peer)

@@ -66,9 +66,6 @@ struct channel {
 /* Every channel, newest first. */
 extern struct channel *channels;
 
-/* The credit that this rank gives to each rank of its job. */
-extern size_t channel_window;
-
 /* It has no link yet. */
 struct channel *channel_new(struct peer *peer);
 void channel_take_link(struct channel *channel, const struct carrier *carrier, struct link *link);
@@ -100,7 +97,15 @@ bool channels_progress(bool patient);
 bool channels_idle(void);
 bool channels_drained(void);
 
-void channels_free(void);
+enum channel_choice { WITH_CARRIERS, ALL_CHANNELS };
+
+static inline bool channel_is_among(const struct channel *channel, enum channel_choice choice)
+{
+    return choice == ALL_CHANNELS || channel->carrier;
+}
+
+/* Frees them with their early messages. A transfer that is still open on one never ends. */
+void channels_free(enum channel_choice choice);
 
 /* The offer through which the peer's memory may be read and written, or NULL. */
 const struct cma_offer *channel_cma(struct peer *peer);

@@ -147,7 +147,9 @@ enum presence farewell_inquire(struct peer *peer)
         channel->asked = true;
         channel_send_control(channel, (struct packet_head){.kind = PACKET_ASK}, 0);
     }
-    return channel->farewell_heard ? PEER_FINALIZING : PEER_PRESENT;
+    /* Once the job has resumed, a rank's farewell may be that of its MPI_Finalize. */
+    bool is_final = !job.resumed || peer_is_foreign(peer);
+    return channel->farewell_heard && is_final ? PEER_FINALIZING : PEER_PRESENT;
 }
 
 enum presence farewell_inquire_about(struct peer *peer, uint64_t subject)

@@ -1,16 +1,14 @@
 #include "p2p/loss.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "locality/clock.h"
 #include "p2p/carrier.h"
 #include "p2p/farewell.h"
-#include "pmi/pmi.h"
 #include "runtime/error.h"
 #include "runtime/job.h"
 
-enum { GRACE_MS = 2000 }; /* between the loss of a link and the end of the job */
+enum { GRACE = 2 * SECOND }; /* between the loss of a link and the end of the job */
 
 struct loss {
     struct loss *next;
@@ -21,9 +19,12 @@ struct loss {
 
 struct loss *losses;
 
-static const char *name_of(const struct channel *channel)
+static _Noreturn void fail(const struct channel *channel, const char *why)
 {
-    return channel->route == ROUTE_TCP ? "TCP" : channel->carrier->name;
+    error_fatal("no %s connection to rank %d%s: %s",
+                channel->route == ROUTE_TCP ? "TCP" : channel->carrier->name,
+                (int)channel->peer->id.rank,
+                peer_is_foreign(channel->peer) ? " of another job" : "", why);
 }
 
 /* Such as a knock at a dead port, which would keep the channel busy for ever. */
@@ -46,41 +47,44 @@ void losses_review(void)
             *link = loss->next;
             free(loss);
         } else if (clock_running() > loss->deadline) {
-            error_fatal("no %s connection to rank %d of another job: %s", name_of(loss->channel),
-                        (int)peer->id.rank, loss->why.text);
+            fail(loss->channel, loss->why.text);
         } else {
             link = &loss->next;
         }
     }
 }
 
-static void lose_foreigner(struct channel *channel, const char *why)
+static void judge_later(struct channel *channel, int64_t deadline, const char *why)
 {
-    if (farewell_explains_loss(channel))
-        return;
     channel->parted = true;
     struct loss *loss = allocate_or_abort(sizeof *loss);
-    *loss = (struct loss){losses, channel,
-                          .deadline = clock_running() + GRACE_MS * (int64_t)MILLISECOND};
+    *loss = (struct loss){losses, channel, .deadline = deadline};
     reason_write(&loss->why, "%s", why);
     losses = loss;
 }
 
+/* The launcher lets ranks out of the last barrier one after another, and each closes its links as
+ * it goes. It gets as long to reach this rank as a silent host would. */
+static int64_t deadline_in_last_barrier(void)
+{
+    if (!settings.tcp_timeout)
+        return CLOCK_NEVER;
+    return clock_running() + GRACE + settings.tcp_timeout * SECOND;
+}
+
 void loss_record(struct channel *channel, const char *why)
 {
-    if (peer_is_foreign(channel->peer)) {
-        lose_foreigner(channel, why);
-        return;
+    if (!peer_is_watched(channel->peer)) {
+        if (!farewell_explains_loss(channel))
+            judge_later(channel, clock_running() + GRACE, why);
+    } else if (job.leaving) {
+        judge_later(channel, deadline_in_last_barrier(), why);
+    } else {
+        /* The peer has probably died, and the launcher is about to say so. This rank must not be
+         * the first to fail. */
+        clock_poll(NULL, 0, clock_running() + GRACE);
+        fail(channel, why);
     }
-    /* Either the job is over, or the peer died and the launcher is about to say so. This rank must
-     * not be the first to fail. */
-    for (int waited = 0; waited < GRACE_MS; waited++) {
-        if (job.leaving && pmi_all_left())
-            return;
-        usleep(1000);
-    }
-    error_fatal("no %s connection to rank %d: %s", name_of(channel), (int)channel->peer->id.rank,
-                why);
 }
 
 void losses_forget(void)

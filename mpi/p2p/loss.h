@@ -6,10 +6,10 @@
 
 struct loss;
 
-/* Links to other jobs that ended without a goodbye, and are not judged yet. */
+/* Links that ended without a goodbye, and are not judged yet. */
 extern struct loss *losses;
 
-/* Does not return for a rank of this job, unless the job is over. */
+/* Does not return for a rank that the launcher watches, unless this one is in the last barrier. */
 void loss_record(struct channel *channel, const char *why);
 
 void losses_review(void);

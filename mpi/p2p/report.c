@@ -14,7 +14,7 @@
 /* The receiver does the reading, so its verdict decides what this rank's messages get. */
 RACY static int peers_cma_verdict(const struct channel *channel)
 {
-    return channel->shm->out_label ? atomic_load(&channel->shm->out_label->note) : CMA_UNTRIED;
+    return shm_peers_note(channel->shm);
 }
 
 RACY static enum route route_taken(const struct channel *channel)

@@ -1,9 +1,10 @@
 #include "p2p/route.h"
 
-#include <fcntl.h>
+#include <unistd.h>
 
 #include "p2p/arrival.h"
 #include "p2p/carrier.h"
+#include "p2p/farewell.h"
 #include "p2p/host.h"
 #include "p2p/loss.h"
 #include "p2p/protocol.h"
@@ -16,6 +17,8 @@ enum { MOST_CARRIERS = ROUTE_TCP - ROUTE_IVSHMEM + 1 };
 static const struct carrier *active[MOST_CARRIERS];
 static int active_count;
 static int neighbour_count;
+static int spare_listener = -1;
+static enum { FIRST_RUN, PAUSED, RESUMED } stage;
 
 static struct peer *me(void)
 {
@@ -70,14 +73,15 @@ int routes_open(uint64_t kernel, struct card *card)
         .events = &events,
     };
     size_t for_messages = (size_t)settings.buffer_limit - arrivals_pool_limit();
-    channel_window = size_min(for_messages / (size_t)job.size, LARGEST_WINDOW);
-    card->window = (uint32_t)channel_window;
+    card->window = (uint32_t)size_min(for_messages / (size_t)job.size, LARGEST_WINDOW);
     struct reason why;
     if (!shm_start(&setup, &card->home, &why))
         return error_raise(MPI_ERR_NO_MEM, "%s", why.text);
     for (const struct carrier *const *carrier = carriers; *carrier; carrier++)
         if ((*carrier)->open && settings_allow((*carrier)->route))
             (*carrier)->open(kernel, card);
+    if (job.size > 1 && settings_allow(ROUTE_TCP))
+        spare_listener = tcp_listen(&card->spare_port);
     return MPI_SUCCESS;
 }
 
@@ -109,32 +113,26 @@ int route_prepare(const struct peer *peer)
                        (int)peer->id.rank, objections);
 }
 
-/* Each process locks the first byte of its home, and the kernel unlocks it when the process ends.
- */
-static struct flock sign_of_life(const struct peer *peer)
-{
-    return (struct flock){.l_type = F_WRLCK,
-                          .l_whence = SEEK_SET,
-                          .l_start = (off_t)peer->card.home.offset,
-                          .l_len = 1};
-}
-
 bool route_is_gone(const struct peer *peer)
 {
-    if (!peer_is_foreign(peer))
+    if (peer_is_watched(peer))
         return false;
     if (!peer_is_neighbour(peer))
         return peer->channel && peer->channel->parted;
-    struct flock sign = sign_of_life(peer);
-    return fcntl(job.arena.fd, F_GETLK, &sign) == 0 && sign.l_type == F_UNLCK;
+    /* A rank of this job that has finalized may yet resume. */
+    enum arena_presence presence = arena_presence_of(&job.arena, peer->id.job, peer->id.rank);
+    return peer_is_foreign(peer) ? presence != ARENA_ACTIVE : presence == ARENA_ENDED;
+}
+
+static void close_spare_listener(void)
+{
+    if (spare_listener >= 0)
+        close(spare_listener);
+    spare_listener = -1;
 }
 
 int routes_start(void)
 {
-    if (job.arena.id) {
-        struct flock sign = sign_of_life(me());
-        fcntl(job.arena.fd, F_SETLK, &sign);
-    }
     for (const struct carrier *const *carrier = carriers; *carrier; carrier++) {
         int error = (*carrier)->start ? (*carrier)->start() : MPI_SUCCESS;
         if (error)
@@ -146,6 +144,8 @@ int routes_start(void)
             return error;
         neighbour_count += peer_is_neighbour(job.peers[rank]);
     }
+    if (neighbour_count == job.size)
+        close_spare_listener();
     shm_size_rings((size_t)settings.ring_size, neighbour_count);
     if (job.crowded)
         shm_keep_cached();
@@ -190,12 +190,12 @@ void routes_arm(void)
  * still count a connection that this rank has given up, so every carrier's link gets a goodbye. */
 void routes_say_goodbye(void)
 {
-    for (const struct carrier *const *carrier = carriers; *carrier; carrier++)
+    for (const struct carrier *const *carrier = carriers; stage == FIRST_RUN && *carrier; carrier++)
         if ((*carrier)->leave)
             (*carrier)->leave();
     struct waiter waiter = {0};
     for (struct channel *channel = channels; channel; channel = channel->next) {
-        if (!peer_is_foreign(channel->peer))
+        if (peer_is_watched(channel->peer))
             continue;
         if (!channel->shm && !channel->parted)
             channel_send_control(channel, (struct packet_head){.kind = PACKET_GOODBYE}, 0);
@@ -204,11 +204,60 @@ void routes_say_goodbye(void)
     }
 }
 
-void routes_stop(void)
+void routes_pause(void)
 {
     for (const struct carrier *const *carrier = carriers; *carrier; carrier++)
         (*carrier)->stop();
+    active_count = 0;
+    losses_forget();
+    channels_free(WITH_CARRIERS);
+    if (job.arena.id)
+        arena_note_finalized(&job.arena);
+    stage = PAUSED;
+}
+
+static void resume(void)
+{
+    for (int rank = 0; rank < job.size; rank++) {
+        struct card *card = &job.peers[rank]->card;
+        card->routes &= ~(1U << ROUTE_IVSHMEM | 1U << ROUTE_VERBS | 1U << ROUTE_OFI);
+        card->host = card->fabrics = 0;
+        card->tcp.port = neighbour_count == job.size ? 0 : card->spare_port;
+    }
+    tcp_carrier_resume(spare_listener);
+    spare_listener = -1;
+    farewell_withdraw();
+    if (job.arena.id)
+        arena_note_active(&job.arena);
+    stage = RESUMED;
+}
+
+int routes_resume(void)
+{
+    if (stage == PAUSED)
+        resume();
+    for (int rank = 0; rank < job.size; rank++) {
+        const struct peer *peer = job.peers[rank];
+        if (!peer_is_neighbour(peer) && !carrier_of(peer))
+            return error_raise(MPI_ERR_OTHER,
+                               "no route to rank %d: after MPI_Finalize only shared memory and TCP "
+                               "are left. Allow tcp in KITH_ROUTES, or start the first session "
+                               "before MPI_Finalize",
+                               rank);
+        int error = route_prepare(peer);
+        if (error)
+            return error;
+    }
+    return MPI_SUCCESS;
+}
+
+void routes_stop(void)
+{
+    if (stage == RESUMED)
+        tcp_carrier.stop();
+    close_spare_listener();
     losses_forget();
     shm_stop();
-    channels_free();
+    channels_free(ALL_CHANNELS);
+    farewell_stop();
 }

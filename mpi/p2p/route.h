@@ -29,8 +29,8 @@ void routes_objections(const struct peer *peer, char text[OBJECTIONS_BYTES]);
 /* Brings a channel up to date that was made before its peer's whole card was known. */
 void route_revise(struct peer *peer);
 
-/* Whether a process of another job has finalized, died, or turned out to be unreachable. May make a
- * system call. */
+/* Whether a process that no launcher watches has left, died, or turned out to be unreachable. May
+ * make a system call. */
 bool route_is_gone(const struct peer *peer);
 
 /* Makes a peer's channel. */
@@ -42,12 +42,20 @@ bool routes_poll(bool patient);
 /* Before sleeping: has every transport ring the doorbell when it has work. */
 void routes_arm(void);
 
-/* Finishes this rank's dealings with other jobs. */
+/* Finishes this rank's dealings with the processes that no launcher watches. */
 void routes_say_goodbye(void);
 
 /* Prints the route to each peer that this rank sent to, and why. */
 void routes_report(void);
 
+/* Stops every carrier. Shared memory stays as it is, since a neighbour may resume and send before
+ * this rank has paused. For the same reason TCP resumes on a port of its own. */
+void routes_pause(void);
+
+/* Serves the job's ranks again, by shared memory and TCP. May be repeated. */
+int routes_resume(void);
+
+/* After either. */
 void routes_stop(void);
 
 #endif

@@ -251,8 +251,28 @@ void job_finish(void)
     pmi_finish();
     gpu_stop();
     pvars_freeze();
+    routes_pause();
+    stdio_guard_end();
+}
+
+int job_resume(void)
+{
+    job.leaving = false;
+    job.resumed = true;
+    census_resume();
+    pvars_thaw();
+    return STDIO_GUARDED(routes_resume());
+}
+
+void job_stop(void)
+{
+    if (!job.leaving) {
+        census_finish();
+        ports_close_all();
+        routes_say_goodbye();
+        pvars_freeze();
+    }
     routes_stop();
     if (job.arena.id)
         arena_leave(&job.arena);
-    stdio_guard_end();
 }

@@ -18,6 +18,7 @@ struct job {
     bool crowded;        /* this rank shares its CPU with others */
     bool is_local;       /* the launcher serves one machine, and has handed out the arena */
     bool leaving;        /* it has reached the last barrier */
+    bool resumed;        /* after that barrier, so with no launcher */
     struct secret key;   /* what a caller from the network has to prove that it holds */
     struct arena arena;  /* id is 0 where this rank shares no memory */
 
@@ -35,7 +36,14 @@ int job_start(void);
 /* Waits until all that this rank has sent has left it. */
 void job_drain(void);
 
-/* Goes on serving its peers while it waits for every rank, reports, and leaves. Collective. */
+/* Goes on serving its peers while it waits for every rank, reports, and leaves the launcher and the
+ * devices. Collective. What stays is passive: shared memory, and a port on which nobody accepts. */
 void job_finish(void);
+
+/* After job_finish: talks to the ranks again, through what has stayed. Not collective. */
+int job_resume(void);
+
+/* After either of those, when the process exits. */
+void job_stop(void);
 
 #endif

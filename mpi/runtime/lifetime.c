@@ -14,20 +14,32 @@
 #include "runtime/job.h"
 #include "runtime/settings.h"
 
-static enum { JOB_UNBORN, JOB_FAILED, JOB_LIVE, JOB_OVER } job_state;
+static enum { JOB_UNBORN, JOB_FAILED, JOB_LIVE, JOB_FINISHED, JOB_RESUMED, JOB_STOPPED } job_state;
 static int users;
 static bool exiting;
+static pid_t job_process;     /* its forked children are not ranks */
 static pid_t session_process; /* 0 until there has been a session */
 
-static int start_job_once(void)
+/* If some rank has no route, a later session fails in the same way. */
+static int resume_job(void)
+{
+    if (getpid() != job_process)
+        return error_raise(MPI_ERR_OTHER, "this process is a fork of a rank, and cannot use MPI");
+    job_state = JOB_RESUMED;
+    return job_resume();
+}
+
+static int start_job(void)
 {
     if (job_state == JOB_LIVE)
         return MPI_SUCCESS;
     if (job_state == JOB_FAILED)
         return error_raise(MPI_ERR_OTHER, "MPI has failed to start before, and cannot try again");
-    if (job_state == JOB_OVER)
-        return error_raise(MPI_ERR_OTHER, "MPI_Finalize has ended the job; to use sessions after "
-                                          "it, start the first one before it");
+    if (job_state == JOB_STOPPED)
+        return error_raise(MPI_ERR_OTHER, "the process is exiting, and has left its job");
+    if (job_state != JOB_UNBORN)
+        return resume_job();
+    job_process = getpid();
     int error = job_start();
     job_state = error ? JOB_FAILED : JOB_LIVE;
     return error;
@@ -36,8 +48,7 @@ static int start_job_once(void)
 static int join(void)
 {
     int error;
-    if (!users &&
-        ((error = start_job_once()) || (error = datatypes_start()) || (error = ops_start())))
+    if (!users && ((error = start_job()) || (error = datatypes_start()) || (error = ops_start())))
         return error;
     groups_start();
     engine.running = true;
@@ -72,7 +83,7 @@ static void finish_job(void)
 {
     take_leave();
     job_finish();
-    job_state = JOB_OVER;
+    job_state = JOB_FINISHED;
 }
 
 /* A session that is still open may yet be finalized by an exit handler of the program's, which
@@ -113,7 +124,7 @@ static void invalidate_handles(void)
 
 static bool is_last_user(void)
 {
-    return users == 1 && (!session_process || exiting);
+    return job_state == JOB_LIVE && users == 1 && (!session_process || exiting);
 }
 
 void lifetime_stop_calling(void)
@@ -146,7 +157,13 @@ void lifetime_run_if_idle(void (*release)(void))
     if (!engine_is_threaded() ||
         atomic_exchange_explicit(&engine.locked, true, memory_order_acquire))
         return;
-    if (!users && (job_state == JOB_UNBORN || job_state == JOB_OVER) && threadsafe_try_enter()) {
+    /* Here rather than in an exit handler, since any of those may still start a session. */
+    if (!users && (job_state == JOB_FINISHED || job_state == JOB_RESUMED) &&
+        getpid() == job_process) {
+        job_state = JOB_STOPPED;
+        job_stop();
+    }
+    if (!users && (job_state == JOB_UNBORN || job_state == JOB_STOPPED) && threadsafe_try_enter()) {
         release();
         threadsafe_leave();
     }

@@ -1,8 +1,9 @@
 /* When the library runs: from the first MPI_Init or MPI_Session_init until all of them have been
  * finalized.
  *
- * The job starts once. Without sessions it ends in MPI_Finalize. Another session may follow the
- * last one, so in a process that has had one the job ends at exit. */
+ * The job starts once. Without sessions it finishes in MPI_Finalize, and a session that comes later
+ * resumes it without the launcher. Another session may follow the last one, so in a process that
+ * has had one the job finishes at exit. */
 #ifndef KITH_LIFETIME_H
 #define KITH_LIFETIME_H
 

@@ -74,6 +74,11 @@ bool peer_is_foreign(const struct peer *peer)
     return peer->id.job != job.id;
 }
 
+bool peer_is_watched(const struct peer *peer)
+{
+    return job.resumed ? peer == job.peers[job.rank] : !peer_is_foreign(peer);
+}
+
 bool peer_is_neighbour(const struct peer *peer)
 {
     return peer_neighbourhood(peer) == peer_neighbourhood(job.peers[job.rank]);

@@ -24,8 +24,9 @@ struct card {
     struct shm_range home;
     struct cma_offer cma;
     struct tcp_endpoint tcp;
-    uint8_t verbs_cm; /* KITH_VERBS_CM */
-    uint8_t fabrics;  /* a bit for each route whose adapters it may have: see p2p/parley.h */
+    uint16_t spare_port; /* for TCP after MPI_Finalize, in network order; or 0 */
+    uint8_t verbs_cm;    /* KITH_VERBS_CM */
+    uint8_t fabrics;     /* a bit for each route whose adapters it may have: see p2p/parley.h */
     uint32_t verbs_lock_limit; /* if locked memory is too scarce for verbs: its bytes, plus 1 */
 };
 
@@ -73,6 +74,9 @@ const struct secret *peer_key(const struct peer *peer);
 
 bool peer_is_foreign(const struct peer *peer);
 bool peer_is_neighbour(const struct peer *peer);
+
+/* Whether the launcher would end this process if that one died. */
+bool peer_is_watched(const struct peer *peer);
 
 /* Counts the connections to a foreign process. While there are none, its end does not end this
  * job. */

@@ -221,3 +221,8 @@ void census_finish(void)
 {
     set_only_call("MPI_Finalize");
 }
+
+void census_resume(void)
+{
+    set_only_call(NULL);
+}

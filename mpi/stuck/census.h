@@ -8,10 +8,11 @@
 
 #include "stuck/needs.h"
 
-/* Before the job starts, once it has, and before it ends. */
+/* Before the job starts, once it has, before it ends, and if it goes on after all. */
 void census_prepare(void);
 int census_start(void);
 void census_finish(void);
+void census_resume(void);
 
 /* For DUTY_NOTE_CALLS and DUTY_STATE_WAITS. `list` may be NULL. */
 void census_note_call(const char *name);

@@ -69,8 +69,9 @@ static const char *explain(const struct need *need)
 {
     if (!need->peer)
         return "every process that could send has already called MPI_Finalize";
-    return peer_is_foreign(need->peer) ? "that rank has already called MPI_Finalize, or ended"
-                                       : "that rank has already called MPI_Finalize";
+    return peer_is_watched(need->peer)   ? "that rank has already called MPI_Finalize"
+           : peer_is_foreign(need->peer) ? "that rank has already called MPI_Finalize, or ended"
+                                         : "that rank has ended";
 }
 
 static int give_up(const struct need *need)

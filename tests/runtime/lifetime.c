@@ -1,11 +1,36 @@
 /* Starts and ends MPI, rightly or wrongly, as the words of its command line say. */
 #include <mpi.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
 
 static MPI_Comm kept = MPI_COMM_NULL;
+static atomic_bool hears_late;
+
+/* The library reads its launcher's answers through this. */
+ssize_t recvmsg(int socket, struct msghdr *message, int flags)
+{
+    if (atomic_exchange(&hears_late, 0))
+        usleep(2500 * 1000);
+    return syscall(SYS_recvmsg, socket, message, flags);
+}
+
+static int number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    CHECK(text);
+    return (int)strtol(text, NULL, 10);
+}
+
+/* Works while MPI does not run. */
+static int is_last(void)
+{
+    return number_in("KITH_JOB_RANK") == number_in("KITH_JOB_SIZE") - 1;
+}
 
 static void init_at(int level)
 {
@@ -44,13 +69,13 @@ static void raise_own_error(void)
     MPI_Comm_call_errhandler(MPI_COMM_WORLD, class);
 }
 
-static void use_session(void)
+static void use_session_of(const char *pset)
 {
     MPI_Session session;
     MPI_Group group;
     MPI_Comm comm;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Group_from_session_pset(session, pset, &group);
     MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
     int one = 1, sum, size;
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, comm);
@@ -59,6 +84,11 @@ static void use_session(void)
     MPI_Comm_free(&comm);
     MPI_Group_free(&group);
     MPI_Session_finalize(&session);
+}
+
+static void use_session(void)
+{
+    use_session_of("mpi://WORLD");
 }
 
 static void finalize(void)
@@ -101,6 +131,12 @@ static void obey(const char *word)
     ON("own-error", raise_own_error())
     ON("abort", if (check_rank() != 0)(printf("last words"), MPI_Abort(MPI_COMM_WORLD, 42)))
     ON("session", use_session())
+    ON("own-session", if (is_last()) use_session_of("mpi://SELF"))
+    ON("session-at-exit", atexit(use_session))
+    ON("last-naps", if (is_last()) usleep(100 * 1000))
+    ON("last-hears-late", hears_late = is_last())
+    ON("first-exits", if (!is_last()) exit(0))
+    ON("vanish", _exit(0))
     ON("fork", fork_and_exit())
     FAIL("unknown word %s", word);
 }
