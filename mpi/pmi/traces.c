@@ -6,6 +6,7 @@
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,24 +42,33 @@ static pid_t parent_of(pid_t process)
     return line ? (pid_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
 }
 
-/* The largest size that the process was told at its start, or -1. */
-static int size_told(pid_t process, const char *const *size_variables)
+/* A variable as the process was given it at its start, which the caller frees; or NULL. */
+static char *value_told(pid_t process, const char *name)
 {
     FILE *file = open_fact(process, "environ");
     if (!file)
-        return -1;
-    char *entry = NULL;
+        return NULL;
+    char *entry = NULL, *found = NULL;
     size_t room = 0;
-    int size = -1;
-    while (getdelim(&entry, &room, '\0', file) > 0) {
+    while (!found && getdelim(&entry, &room, '\0', file) > 0) {
         char *value = entry;
-        const char *name = strsep(&value, "=");
-        for (const char *const *variable = size_variables; *variable; variable++)
-            if (strcmp(name, *variable) == 0 && pmi_number(value) > size)
-                size = pmi_number(value);
+        if (strcmp(strsep(&value, "="), name) == 0 && value)
+            found = strdup(value);
     }
     free(entry);
     fclose(file);
+    return found;
+}
+
+/* The largest of these numbers that the process was told, or -1. */
+static int size_told(pid_t process, const char *const *size_variables)
+{
+    int size = -1;
+    for (const char *const *variable = size_variables; *variable; variable++) {
+        char *value = value_told(process, *variable);
+        size = MAX(size, pmi_number(value));
+        free(value);
+    }
     return size;
 }
 
@@ -104,6 +114,13 @@ static bool is_pipe(int descriptor)
     return fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
+static bool is_same_file(int one, int other)
+{
+    struct stat first, second;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 /* tcgetpgrp works only on the controlling terminal. */
 static bool is_users_terminal(int descriptor)
 {
@@ -130,21 +147,38 @@ static bool host_runs_slurm_step(void)
 }
 
 /* Only the streams and the host's sockets are left to go by. PRRTE gives a rank a terminal of its
- * own for stdout, and every launcher gives it a pipe for stderr. */
+ * own for stdout, and every launcher gives it a pipe for stderr alone. */
 static bool check_sealed(struct reason *why)
 {
     if (is_users_terminal(STDERR_FILENO))
         return true;
     if (host_runs_slurm_step())
         return refuse(why, "srun may have started this process, but " ADVICE);
-    if (!is_pipe(STDERR_FILENO))
+    if (!is_pipe(STDERR_FILENO) || is_same_file(STDOUT_FILENO, STDERR_FILENO))
         return true;
     if (isatty(STDOUT_FILENO) && !is_users_terminal(STDOUT_FILENO))
         return refuse(why, "prterun seems to have started this process, but " ADVICE);
-    fputs("kith: running as a job of one rank. If a launcher started this process, then " ADVICE
-          "\n",
-          stderr);
-    return true;
+    return refuse(why, "a launcher may have started this process, but " ADVICE);
+}
+
+void traces_recover_job(void)
+{
+    static const char *const names[] = {JOB_RANK, JOB_SIZE, JOB_WORLD, JOB_DOOR, JOB_SOCKET, NULL};
+    pid_t ancestor = getppid();
+    int size = -1;
+    for (int i = 0; i < ANCESTORS_MOST && ancestor > 1 && !launcher_name(ancestor); i++) {
+        if ((size = size_told(ancestor, (const char *[]){JOB_SIZE, NULL})) > 0)
+            break;
+        ancestor = parent_of(ancestor);
+    }
+    if (size <= 1 || size_told(ancestor, (const char *[]){JOB_JOINED, NULL}) > 0)
+        return;
+    for (const char *const *name = names; *name; name++) {
+        char *value = value_told(ancestor, *name);
+        if (value)
+            setenv(*name, value, 1);
+        free(value);
+    }
 }
 
 bool traces_check_none(const char *const *size_variables, struct reason *why)

@@ -49,7 +49,7 @@ def assert_refused(result, text):
 def hostfile(mpiexec, tmp_path):
     def start(content, *flags):
         (tmp_path / "hosts").write_bytes(content)
-        return mpiexec("--dry-run", "-hostfile", tmp_path / "hosts", *flags, TRUE)
+        return mpiexec("--dry-run", "--abi", "none", "-hostfile", tmp_path / "hosts", *flags, TRUE)
 
     return start
 
@@ -157,7 +157,10 @@ def test_flags_are_translated(mpiexec, launcher, expected):
     variables = ["-x", f"A={text}", "-genv", "B", "1", "-env", "B=2"]
     result = mpiexec("--dry-run", *flags, *variables, TRUE, text, "", launchers=[launcher])
     words = [word for word in handed(result) if word != "--allow-run-as-root"]
-    assert words == [*expected.split(), "env", "--", "PWD=/usr", f"A={text}", "B=2", TRUE, text, ""]
+    takeover = [word.split("=")[0] for word in words[-6:-3]]
+    assert takeover == ["LD_AUDIT", "MPIR_CVAR_BCAST_MIN_PROCS", "OMPI_MCA_bml"]
+    assert words[:-6] == [*expected.split(), "env", "--", "PWD=/usr", f"A={text}", "B=2"]
+    assert words[-3:] == [TRUE, text, ""]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,15 @@
 """How mpiexec puts Kith under a program. Small libraries stand in for both MPIs, and a program's
-exit status tells whose it got. tests/abi and test_mpi_jobs.py run the real ones."""
+exit status tells whose it got. test_other_mpis.py runs the real ones."""
 
 import os
 import random
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.harness import ROOT, run
+from support.harness import run
 
 OURS, THEIRS, PROFILER = 0, 7, 9
 FOLDERS = {"libmpi.so.12": "lib/kith/mpich", "libmpi.so.40": "lib/kith/openmpi"}
@@ -35,6 +36,8 @@ def linking(path):
 
 def prefix_with(kith, folder):
     (folder / "bin").mkdir(parents=True)
+    (folder / "lib/kith").mkdir(parents=True)
+    shutil.copy(kith.path / "lib/kith/libkith-audit.so", folder / "lib/kith")
     return shutil.copy(kith.mpiexec, folder / "bin")
 
 
@@ -94,21 +97,91 @@ def test_companions_are_replaced_too(mpiexec, theirs, tmp_path):
     program = compile_to(tmp_path / "program", source, *linking(fortran), OLD_RPATH)
     assert run(program).status == THEIRS
     mpiexec(program).ok()
-    mpiexec("--abi", "mpich", "sh", "-c", f"exec {program}").ok()
+    mpiexec("sh", "-c", f"exec {program}").ok()
 
 
-def test_a_wrapper_is_seen_through_and_a_script_needs_the_flag(mpiexec, app):
-    mpiexec("env", "A=1", "nice", "app", env={"PATH": f"{app.parent}:{os.defpath}"}).ok()
-    assert mpiexec("sh", "-c", f"exec {app}").status == THEIRS
-    mpiexec("--abi", " OpenMPI\r", "sh", "-c", f"exec {app}").ok()
+def test_whatever_starts_the_program_it_gets_kith(mpiexec, app, tmp_path):
+    script = tmp_path / "run.sh"
+    script.write_text(f"#!/bin/sh\nexport LD_LIBRARY_PATH={app.parent.parent}\n{app}\n")
+    script.chmod(0o755)
+    python = [sys.executable, "-Sc", f"import subprocess as s; raise SystemExit(s.call('{app}'))"]
+    for words in (["env", "A=1", "nice", app], ["sh", "-c", f"exec {app}"], [script], python):
+        assert mpiexec(*words).ok().stderr == ""
+        assert mpiexec("--abi", "none", *words).status == THEIRS
+    mpiexec("--abi", " OpenMPI\r", script).ok()
 
 
-def test_other_programs_get_no_variable(mpiexec, prefix, tmp_path):
-    other = shutil.copytree(prefix / "lib", tmp_path / "other-kith") / "libmpi_abi.so.1"
-    program = compile_to(tmp_path / "program", MAIN, *linking(other))
+@pytest.fixture(scope="module")
+def opener(theirs):
+    """Opens the library in its argument, and calls MPI_Init through it."""
+    source = """#include <dlfcn.h>
+        int main(int count, char **words) {
+            void *library = dlopen(words[1], RTLD_NOW);
+            return library ? ((int (*)(void))dlsym(library, "MPI_Init"))() : 100; }"""
+    return compile_to(theirs / "bin/opener", source, OLD_RPATH, "-Wl,-rpath,$ORIGIN/..")
+
+
+def test_a_library_that_is_opened_later_is_replaced_by_any_name(mpiexec, theirs, opener, tmp_path):
+    shutil.copy(theirs / "libmpi.so.40", tmp_path / "libmpi.so.40.30.4")
+    (theirs / "libmpi.so").symlink_to("libmpi.so.12")
+    bundled = library(tmp_path / "libmpi-0123abcd.so.40.30.4", MPI % THEIRS)
+    needing = ["-Wl,--no-as-needed", OLD_RPATH]
+    modules = [
+        library(tmp_path / f"module{number}.so", "", *needing, *linking(needed))
+        for number, needed in enumerate([theirs / "libmpi.so.12", bundled])
+    ]
+    names = ["libmpi.so.40", "libmpi.so", theirs / "libmpi.so.12", theirs / "libmpi.so"]
+    for name in [*names, tmp_path / "libmpi.so.40.30.4", *modules]:
+        assert run(opener, name).status == THEIRS
+        mpiexec(opener, name).ok()
+    assert mpiexec(opener, tmp_path / "absent/libmpi.so.12").status == 100
+
+
+def test_a_kith_that_the_program_finds_itself_stays(mpiexec, theirs, tmp_path):
+    own = library(tmp_path / "lib/libmpi_abi.so.1", MPI % 5 + "void MPIX_Route_from(void) {}")
+    for tags in (OLD_RPATH, "-Wl,--enable-new-dtags"):
+        program = compile_to(tmp_path / "bin/program", MAIN, own, tags, "-Wl,-rpath,$ORIGIN/../lib")
+        assert mpiexec(program).status == 5
+        assert mpiexec("sh", "-c", f"exec {program}").status == 5
+
+
+def test_the_loaders_other_variables_stay(mpiexec):
     show = ["sh", "-c", 'echo "$LD_LIBRARY_PATH$LD_PRELOAD"']
-    for words in (show, [*show, program]):
-        assert mpiexec(*words, env={"LD_LIBRARY_PATH": "", "LD_PRELOAD": ""}).stdout == "\n"
+    assert mpiexec(*show, env={"LD_LIBRARY_PATH": "", "LD_PRELOAD": ""}).stdout == "\n"
+
+
+def test_an_inner_mpiexec_undoes_the_outer_ones_variables(mpiexec, prefix, app):
+    inner = ["sh", "-c", f"{prefix}/bin/mpiexec --abi none {app}"]
+    assert mpiexec("-n", 2, *inner).status == THEIRS
+
+
+def test_a_librarys_own_function_keeps_a_name_of_fortrans(mpiexec, theirs, tmp_path):
+    own = library(
+        tmp_path / "libown.so", FORTRAN % 3, "-Wl,--no-as-needed", theirs / "libmpi.so.12"
+    )
+    source = MAIN.replace("MPI_Init", "mpi_init_")
+    program = compile_to(tmp_path / "program", source, *linking(own), f"-Wl,-rpath,{theirs}")
+    assert mpiexec("--abi", "mpich", program).status == 3
+
+
+@pytest.mark.parametrize("model", ["initial-exec", "global-dynamic"])
+def test_large_thread_local_data_still_loads(mpiexec, theirs, tmp_path, model):
+    """As jemalloc's and ThreadSanitizer's. The program's name and its children show no sign."""
+    source = "__thread char data%d[100000]; int use%d(void) { return data%d[5]; }"
+    needs = [
+        library(tmp_path / f"lib{number}.so", source % ((number,) * 3), f"-ftls-model={model}")
+        for number in range(2)
+    ]
+    source = """#include <stdlib.h>
+        int MPI_Init(void), use0(void); extern __thread char data1[];
+        int main(int count, char **words) {
+            return system(words[1]) + use0() + data1[5] + MPI_Init(); }"""
+    flags = [*needs, f"-Wl,-rpath,{tmp_path}", *linking(theirs / "libmpi.so.40"), OLD_RPATH]
+    program = compile_to(tmp_path / "program", source, *flags, "-ftls-model=initial-exec")
+    show = "cat /proc/$PPID/comm; env | grep GLIBC_TUNABLES"
+    tunables = {"GLIBC_TUNABLES": "glibc.malloc.check=0"}
+    result = mpiexec(program, show, env=tunables).ok()
+    assert result.stdout.split() == ["program", "GLIBC_TUNABLES=glibc.malloc.check=0"]
 
 
 def test_the_flag_keeps_the_users_path(mpiexec, prefix):
@@ -120,7 +193,9 @@ def test_a_profiler_stays_in_front(mpiexec, theirs, app, tmp_path):
     profiler = library(tmp_path / "libprofiler.so", MPI % PROFILER)
     assert mpiexec("--abi", "openmpi", "-env", "LD_PRELOAD", profiler, app).status == PROFILER
     flags = [*linking(profiler), "-Wl,--no-as-needed", *linking(theirs / "libmpi.so.40")]
-    assert mpiexec(compile_to(tmp_path / "program", MAIN, *flags)).status == PROFILER
+    program = compile_to(tmp_path / "program", MAIN, *flags, OLD_RPATH)
+    for flags in ([], ["--abi", "openmpi"]):
+        assert mpiexec(*flags, program).status == PROFILER
 
 
 def refusal(result):
@@ -136,12 +211,20 @@ def test_a_wrong_flag_and_an_unknown_abi_are_named(mpiexec, theirs, app, tmp_pat
     assert status == 126 and "old needs libmpi.so.20, which is of no ABI that Kith" in text
 
 
+def test_a_wrapper_that_clears_the_environment_is_refused(mpiexec, app):
+    status, text = refusal(mpiexec("-n", 2, "nice", "env", "-i", app))
+    assert status == 2 and "env -i clears the environment" in text
+    mpiexec("-n", 2, "env", "-i", shutil.which("true")).ok()
+
+
 def test_a_prefix_that_cannot_serve_is_named(kith, prefix, app, tmp_path):
     bare = prefix_with(kith, tmp_path / "a b")
     for words in ([app], ["--abi", "openmpi", "true"]):
         assert "build Kith with openmpi in KITH_ABIS" in refusal(run(bare, *words))[1]
-    shutil.copytree(prefix / "lib", tmp_path / "a b/lib")
-    assert "without blanks" in refusal(run(bare, app))[1]
+    shutil.copytree(prefix / "lib", tmp_path / "a b/lib", dirs_exist_ok=True)
+    run(bare, app).ok()
+    (tmp_path / "a b").rename(tmp_path / "a:b")
+    assert "without colons" in refusal(run(tmp_path / "a:b/bin/mpiexec", app))[1]
 
 
 @pytest.mark.parametrize(
@@ -171,12 +254,3 @@ def test_arguments_may_be_damaged_programs_or_pipes(mpiexec, app, tmp_path):
         (tmp_path / str(number)).write_bytes(data)
         (tmp_path / str(number)).chmod(0o755)
     mpiexec("true", *tmp_path.iterdir()).ok()
-
-
-@pytest.mark.parametrize("abi", ["mpich", "openmpi"])
-def test_debians_binary_runs_with_no_flag(kith, tmp_path, abi):
-    if not (kith.path / "lib/kith" / abi).exists() or not shutil.which(f"mpicc.{abi}"):
-        pytest.skip(f"this needs the {abi} ABI and lib{abi}-dev")
-    source, program = ROOT / "tests/abi/foreign.c", tmp_path / "foreign"
-    run(f"mpicc.{abi}", "-D_GNU_SOURCE", f"-I{ROOT}/tests/support", source, "-o", program).ok()
-    assert kith.launch("-n", 3, program).ok().stderr == ""

@@ -102,6 +102,30 @@ def test_local_and_global_variables(mpiexec):
     assert sorted(result.stdout.splitlines()) == ["0 local a,b=b,,d,e", "1 global,b=b,c,d,e"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "values"),
+    [
+        (["-x A=one", "-x A=two"], ["one", "two"]),
+        (["-genv A one", "", "-x A=two"], ["one", "two", "two"]),
+        (["-x A=one", ""], ["one", "one"]),
+        (["-x A", "-x A=two"], ["inherited", "two"]),
+        (["-x A=one -x A=two", ""], ["two", "two"]),
+        (["-x A=one -env A own", "-x A=two"], ["own", "two"]),
+    ],
+)
+def test_each_program_keeps_the_value_that_it_gave_the_whole_job(mpiexec, flags, values):
+    words = " : ".join(f"{own} printenv A" for own in flags).split()
+    lines = mpiexec("-l", *words, env={"A": "inherited"}).ok().stdout.splitlines()
+    assert [line.split()[1] for line in sorted(lines)] == values
+
+
+def test_the_initial_error_handler_is_named_to_its_program(mpiexec):
+    show = ["sh", "-c", "echo $KITH_JOB_RANK$KITH_JOB_ERRHANDLER"]
+    result = mpiexec("-initial-errhandler", "MPI_ERRORS_RETURN", *show, ":", *show).ok()
+    assert sorted(result.stdout.split()) == ["0mpi_errors_return", "1"]
+    assert mpiexec("-initial-errhandler", "lenient", "true").status == 2
+
+
 def test_ranks_see_no_stale_or_internal_variables(mpiexec):
     stale = {"PMI_FD": 9, "PMI_RANK": 5, "KITH_JOB_JOINED": 1}
     lines = mpiexec("-n", 2, "--bind-to", "core", "env", env=stale).ok().stdout.splitlines()

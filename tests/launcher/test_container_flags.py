@@ -6,6 +6,10 @@ import shlex
 
 import pytest
 
+from support.harness import run
+
+AGENT = ["--entrypoint", "/.kith-agent"]
+
 
 @pytest.fixture
 def command(mpiexec, tmp_path):
@@ -35,7 +39,7 @@ def test_a_dry_run_runs_nothing_and_shows_no_value(mpiexec, tmp_path):
 )
 def test_arguments_are_split_and_stay_text(command, text):
     words = command("--container", "docker://image", "--container-args", text, "app")
-    assert words[words.index("--workdir") + 2 :] == [*shlex.split(text), "image", "app"]
+    assert words[words.index("--workdir") + 2 :] == [*shlex.split(text), *AGENT, "image", "app"]
 
 
 def test_rdma_gets_one_limit_on_locked_memory(command):
@@ -66,8 +70,58 @@ def test_a_missing_runtime_is_named_once(mpiexec, tmp_path, image):
     assert os.listdir(tmp_path) == []
 
 
-def test_docker_as_a_wrapper_gets_a_warning(mpiexec):
-    assert "use --container" in mpiexec("-n", 2, "true", "docker", "run", "image").ok().stderr
+@pytest.mark.parametrize(
+    ("typed", "flags"),
+    [
+        ("run", ""),
+        ("container run --rm --", "--rm"),
+        ("run -it --init -v a:b --device /dev/x", "--init -v a:b --device=/dev/x"),
+        ("run -itv a:b -eA=-d --gpus=all --tty", "-v a:b -eA=-d --gpus=all"),
+        ("run -e 'A=$(b) c' --name -d", "-e 'A=$(b) c' --name=-d"),
+    ],
+)
+def test_a_typed_run_keeps_its_flags_and_gets_the_agent(mpiexec, typed, flags):
+    result = mpiexec("--dry-run", "-n", 2, "docker", *shlex.split(typed), "image", "app", "-x").ok()
+    words = shlex.split(result.stdout.splitlines()[1].removeprefix("rank 1:"))
+    end = [*shlex.split(flags), *AGENT, "image", "app", "-x"]
+    assert words[:2] == ["docker", "run"] and words[-len(end) :] == end
+    assert ("--rm" in words, "--workdir" in words) == ("--rm" in flags, False)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "docker exec box app",
+        "docker run -itd image",
+        "docker -H there run image",
+        "docker compose run box",
+        "sudo podman run image",
+    ],
+)
+def test_another_way_into_a_container_is_refused_for_several_ranks(mpiexec, tmp_path, typed):
+    (tmp_path / typed.split()[0]).symlink_to("/bin/true")
+    here = {"PATH": tmp_path}
+    result = mpiexec("-n", 2, *typed.split(), env=here)
+    assert result.status == 2 and "would run as a job of one rank" in result.stderr
+    for flags in (["-n", 1], ["-n", 2, "--abi", "none"]):
+        assert (
+            mpiexec("--dry-run", *flags, *typed.split(), env=here)
+            .ok()
+            .stdout.endswith(typed + "\n")
+        )
+
+
+@pytest.mark.parametrize("linking", [[], ["-static"]])
+def test_a_runtime_in_a_script_is_seen(mpiexec, tmp_path, linking):
+    source = b"#include <stdio.h>\nint main(int count, char **words) { puts(words[1]); }"
+    run("cc", "-xc", "-", *linking, "-o", tmp_path / "docker", stdin=source).ok()
+    (tmp_path / "job.sh").write_text('docker "$@"')
+    job = ["-n", 2, "sh", tmp_path / "job.sh"]
+    here = {"PATH": f"{tmp_path}:{os.defpath}"}
+    assert mpiexec(*job, "logs", "run", env=here).ok().stdout == "logs\n" * 2
+    assert mpiexec(*job, "exec", "-e", "KITH_SIZE=1", "box", env=here).ok().stdout == "exec\n" * 2
+    result = mpiexec(*job, "exec", "box", "app", env=here)
+    assert result.status == 2 and "would run as a job of one rank" in result.stderr
 
 
 def test_ranks_of_two_releases_name_both(mpiexec, rank, tmp_path):

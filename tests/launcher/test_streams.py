@@ -132,12 +132,14 @@ def test_a_stalled_reader_does_not_stop_a_signal(kith):
         assert job.wait(PATIENCE) == 143
 
 
-@pytest.mark.parametrize("child", ["cat <&3", "yes >&2"])
-def test_a_background_child_does_not_hold_mpiexec(kith, child):
-    start = f"exec 3<&0; {child} & echo done"
+@pytest.mark.parametrize("child", ["cat <&3", "yes >&2 & cat <&3; kill $!"])
+def test_a_background_child_does_not_hold_mpiexec_and_loses_no_output(kith, child):
+    start = f"exec 3<&0; ({child}) & echo done"
     with running(kith.mpiexec, "sh", "-c", start, stderr=subprocess.DEVNULL) as job:
-        assert (job.wait(PATIENCE), job.stdout.read()) == (0, b"done\n")
+        assert job.wait(PATIENCE) == 0
+        job.stdin.write(b"late\n")
         job.stdin.close()
+        assert job.stdout.read() == b"done\nlate\n"
         assert job.all_gone()
 
 

@@ -4,6 +4,8 @@
 
 #include <sched.h>
 
+#include "options.h"
+
 #define BINDING_NAMES "none, hwthread, core, l1cache, l2cache, l3cache, numa, socket, package"
 
 /* Room for the most CPUs that Linux can be built for. */
@@ -20,7 +22,7 @@ const char *binding_name(const struct binding *binding);
 
 int binding_cpu_count(void);
 
-/* One mask for each rank, or NULL if they stay unbound. A NULL `binding` asks for the default. */
-struct cpu_mask *binding_plan(const struct binding *binding, int size);
+/* One mask for each rank, or NULL if they stay unbound. Dies on a flag that it cannot obey. */
+struct cpu_mask *binding_plan(const struct options *options);
 
 #endif

@@ -11,8 +11,10 @@
 #include "container.h"
 #include "keeper.h"
 #include "linkage/linkage.h"
+#include "linkage/takeover.h"
 #include "pmi/channel.h"
 #include "runtime/settings.h"
+#include "runtimes.h"
 
 static bool is_from_outer_launcher(const char *entry)
 {
@@ -38,11 +40,15 @@ static void inherit(struct environment *environment)
             environment_put(environment, *entry);
 }
 
-static bool use_kith(const struct abi *abi, struct command *command, struct failure *failure)
+static bool use_kith(const struct abi *abi, bool several, struct command *command,
+                     struct failure *failure)
 {
-    if (command->keeps_mpi)
+    if (command->keeps_mpi) {
+        takeover_remove(&command->environment);
         return true;
+    }
     struct linkage linkage = {.prefix = own_prefix(),
+                              .several = several,
                               .abi = abi,
                               .program = command->file,
                               .arguments = command->arguments + 1,
@@ -51,6 +57,8 @@ static bool use_kith(const struct abi *abi, struct command *command, struct fail
     bool good = linkage_arrange(&linkage, &command->environment, &warning, failure);
     if (*warning.text)
         fprintf(stderr, "mpiexec: warning: %s\n", warning.text);
+    if (good && several)
+        runtime_offer_stand_in(command->file, command->arguments + 1, &command->environment);
     return good;
 }
 
@@ -178,6 +186,7 @@ static void prepare_keeper(const struct options *options, const struct program *
     command->keeper = container_wrap(options, program);
     command->file = text_format("%s", *command->keeper);
     inherit(&command->environment);
+    takeover_remove(&command->environment);
     keeper_share_complaint(&command->environment);
     struct environment variables = keeper_variables(options, program);
     check_settings(&variables);
@@ -202,6 +211,8 @@ static void derive_keeper(const struct command *parent, const char *base,
     free(folder);
     if (program->search)
         line_format(&line, "-path=%s", program->search);
+    for (size_t i = 0; i < program->variables.count; i++)
+        line_format(&line, "-env=%s", program->variables.entries[i]);
     line_add(&line, "--");
     line_add_all(&line, program->arguments);
     command->keeper = line.words;
@@ -225,7 +236,8 @@ void command_prepare(const struct options *options, const struct program *progra
     environment_merge(environment, &program->variables);
     command->keeps_mpi = options->keeps_mpi;
     check_settings(environment);
-    if (!find_file(NULL, program, command, &failure) || !use_kith(options->abi, command, &failure))
+    if (!find_file(NULL, program, command, &failure) ||
+        !use_kith(options->abi, options_has_several(options), command, &failure))
         die(failure.status, "%s", failure.why.text);
 }
 
@@ -234,12 +246,13 @@ bool command_derive(const struct command *parent, const char *base, const struct
 {
     struct command made = command_of(program);
     environment_merge(&made.environment, &parent->environment);
+    environment_merge(&made.environment, &program->variables);
     made.keeps_mpi = parent->keeps_mpi;
     const char *folder = program->folder ? program->folder : base;
     if (parent->keeper) {
         derive_keeper(parent, base, program, &made);
     } else if ((folder && !find_folder(base, folder, &made, failure)) ||
-               !find_file(base, program, &made, failure) || !use_kith(NULL, &made, failure)) {
+               !find_file(base, program, &made, failure) || !use_kith(NULL, true, &made, failure)) {
         command_free(&made);
         return false;
     }

@@ -6,8 +6,6 @@
 #include "common.h"
 #include "options.h"
 
-#define APPTAINER_PREFIX "APPTAINERENV_"
-
 /* Owns all that it points to. */
 struct command {
     int ranks, appnum;

@@ -2,14 +2,14 @@
 
 #include <libgen.h>
 #include <limits.h>
+#include <paths.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "descendants.h"
-#include "transport/clock.h"
 
 _Noreturn void die(int status, const char *format, ...)
 {
@@ -55,9 +55,34 @@ char *text_format(const char *format, ...)
     return text;
 }
 
-bool starts_with(const char *text, const char *prefix)
+bool is_one_of(const char *word, const char *const *choices)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    while (*choices && strcmp(word, *choices) != 0)
+        choices++;
+    return *choices;
+}
+
+static bool is_other_program(const char *path)
+{
+    struct stat it, own;
+    return stat(path, &it) == 0 && S_ISREG(it.st_mode) && access(path, X_OK) == 0 &&
+           (stat("/proc/self/exe", &own) != 0 || it.st_dev != own.st_dev ||
+            it.st_ino != own.st_ino);
+}
+
+char *find_on_path(const char *name, const char *folders)
+{
+    char *list = text_format("%s", folders ?: _PATH_DEFPATH), *path = NULL;
+    for (char *rest = list; rest && !path;) {
+        const char *folder = strsep(&rest, ":");
+        path = text_format("%s/%s", *folder ? folder : ".", name);
+        if (!is_other_program(path)) {
+            free(path);
+            path = NULL;
+        }
+    }
+    free(list);
+    return path;
 }
 
 const char *own_prefix(void)
@@ -99,17 +124,4 @@ void buffer_consume(struct buffer *buffer, size_t bytes)
 {
     buffer->used -= bytes;
     memmove(buffer->data, buffer->data + bytes, buffer->used);
-}
-
-int64_t clock_ms(void)
-{
-    return clock_now() / MILLISECOND;
-}
-
-int clock_timeout(int64_t deadline)
-{
-    if (deadline == NEVER)
-        return -1;
-    int64_t left = deadline - clock_ms();
-    return left < 0 ? 0 : (int)MIN(left, INT_MAX);
 }

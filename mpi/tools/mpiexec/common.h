@@ -5,7 +5,9 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
+#include "locality/clock.h"
 #include "locality/reason.h"
 
 /* As shells and timeout(1) have them. */
@@ -39,7 +41,17 @@ void *resize(void *memory, size_t count, size_t size);
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 __attribute__((format(printf, 1, 0))) char *text_vformat(const char *format, va_list arguments);
 
-bool starts_with(const char *text, const char *prefix);
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* `choices` ends in NULL. */
+bool is_one_of(const char *word, const char *const *choices);
+
+/* The first program of this name in a list of folders with colons, which may be NULL for the usual
+ * ones. It passes over mpiexec itself. The caller frees the result, which may be NULL. */
+char *find_on_path(const char *name, const char *folders);
 
 /* The folder above mpiexec's own. */
 const char *own_prefix(void);
@@ -57,9 +69,16 @@ __attribute__((format(printf, 2, 3))) void buffer_format(struct buffer *buffer, 
                                                          ...);
 void buffer_consume(struct buffer *buffer, size_t bytes);
 
-int64_t clock_ms(void);
+/* It stands still while mpiexec is stopped. */
+static inline int64_t clock_ms(void)
+{
+    return clock_running() / MILLISECOND;
+}
 
-/* The timeout that makes poll return at `deadline`, which may be NEVER. */
-int clock_timeout(int64_t deadline);
+/* poll, until `deadline`, which may be NEVER. */
+static inline int poll_until(struct pollfd *events, nfds_t count, int64_t deadline)
+{
+    return clock_poll(events, count, deadline == NEVER ? CLOCK_NEVER : deadline * MILLISECOND);
+}
 
 #endif

@@ -40,15 +40,9 @@ bool container_has_network_flag(const struct container *container)
 
 static bool is_on_path(const char *name)
 {
-    const char *list = getenv("PATH");
-    char *folders = text_format("%s", list ? list : "");
-    bool found = false;
-    for (char *rest = folders; rest && !found;) {
-        char *path = text_format("%s/%s", strsep(&rest, ":"), name);
-        found = access(path, X_OK) == 0;
-        free(path);
-    }
-    free(folders);
+    char *path = find_on_path(name, getenv("PATH"));
+    bool found = path;
+    free(path);
     return found;
 }
 
@@ -77,12 +71,16 @@ static void choose_runtime(const char *text, struct container *container)
         container->runtime = "singularity";
 }
 
-static void take_flags(const char *text, struct container *container)
+static void split_flags(const char *text, struct container *container)
 {
-    static const char *const reserved[] = {"--name", "--entrypoint", "--detach", "-d", NULL};
     struct reason why;
     if (text && !line_split(&container->flags, text, &why))
         die(STATUS_USAGE, "--container-args: %s", why.text);
+}
+
+static void check_flags(const struct container *container)
+{
+    static const char *const reserved[] = {"--name", "--entrypoint", "--detach", "-d", NULL};
     for (const char *const *flag = reserved; *flag; flag++)
         if (container_has_flag(container, *flag))
             die(STATUS_USAGE,
@@ -157,7 +155,14 @@ void container_plan(const struct program *program, struct container *container)
     *container =
         (struct container){.arguments = program->arguments, .spawn_folder = program->spawn_folder};
     choose_runtime(program->container, container);
-    take_flags(program->container_args, container);
+    split_flags(program->container_args, container);
+    if (program->typed_runtime) {
+        container->runtime = program->typed_runtime;
+        container->stays =
+            !container_has_flag(container, "--rm") || container_mentions(container, "--rm=false");
+        return;
+    }
+    check_flags(container);
     choose_folder(program, container);
 }
 
@@ -185,6 +190,7 @@ char **container_wrap(const struct options *options, const struct program *progr
     line_add(&line, "--as-rank");
     add_pair(&line, "--container", program->container);
     add_pair(&line, "--container-args", program->container_args);
+    add_pair(&line, "--typed-runtime", program->typed_runtime);
     add_pair(&line, "--abi",
              options->abi         ? options->abi->name
              : options->keeps_mpi ? "none"
@@ -229,6 +235,14 @@ static void add_mount(struct line *line, const char *source, const char *target,
     free(fields.data);
 }
 
+void container_mount_kith(struct line *line)
+{
+    struct luggage luggage = luggage_pack();
+    for (size_t i = 0; i < luggage.sources.count; i++)
+        add_mount(line, luggage.sources.words[i], luggage.targets.words[i], false);
+    luggage_free(&luggage);
+}
+
 static void add_mounts(struct line *line, const struct container *container,
                        const char *private_folder)
 {
@@ -236,10 +250,8 @@ static void add_mounts(struct line *line, const struct container *container,
     char *shared = text_format("%s/" CONTAINER_SHARED, private_folder);
     add_mount(line, agent, AGENT_PROGRAM, false);
     add_mount(line, shared, AGENT_FOLDER, false);
-    struct luggage luggage = container->brings_kith ? luggage_pack() : (struct luggage){0};
-    for (size_t i = 0; i < luggage.sources.count; i++)
-        add_mount(line, luggage.sources.words[i], luggage.targets.words[i], false);
-    luggage_free(&luggage);
+    if (container->brings_kith)
+        container_mount_kith(line);
     if (container->mounts_folder)
         add_mount(line, container->folder, container->folder, true);
     free(shared);
@@ -261,9 +273,9 @@ struct line container_command(const struct container *container, const char *pri
     struct line line = {0};
     add_pair(&line, container->runtime, apptainer ? "exec" : "run");
     if (!apptainer) {
-        line_add(&line, "--rm");
+        if (!container->stays)
+            line_add(&line, "--rm");
         add_pair(&line, "--name", basename(private_folder));
-        add_pair(&line, "--entrypoint", AGENT_PROGRAM);
     }
     add_mounts(&line, container, private_folder);
     add_pair(&line, apptainer ? "--pwd" : "--workdir",
@@ -273,6 +285,8 @@ struct line container_command(const struct container *container, const char *pri
     if (!apptainer && container->spans_hosts && !container_has_network_flag(container))
         line_add(&line, "--network=host");
     line_add_all(&line, container->flags.words);
+    if (!apptainer)
+        add_pair(&line, "--entrypoint", AGENT_PROGRAM);
     line_add(&line, container->image);
     if (apptainer)
         line_add(&line, AGENT_PROGRAM);

@@ -19,6 +19,7 @@ struct container {
     struct line flags; /* the user's */
     char *folder;      /* the working directory, or NULL for the image's */
     bool mounts_folder;
+    bool stays;               /* after its end: a command that was typed without --rm */
     const char *spawn_folder; /* if not NULL, the working directory after all */
     bool spans_hosts;         /* set by the caller, under another launcher */
     bool brings_kith;         /* set by the caller too */
@@ -37,6 +38,9 @@ char **container_wrap(const struct options *options, const struct program *progr
  * CONTAINER_SHARED is mounted. */
 #define CONTAINER_SHARED "shared"
 struct line container_command(const struct container *container, const char *private_folder);
+
+/* Adds the flags that mount this Kith's libraries (luggage.h). */
+void container_mount_kith(struct line *line);
 
 /* Where the private folders go. */
 const char *container_temporary_folder(void);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common.h"
 
@@ -56,6 +57,14 @@ void environment_merge(struct environment *environment, const struct environment
         environment_put(environment, additions->entries[i]);
 }
 
+struct environment environment_of_process(void)
+{
+    struct environment environment = {0};
+    for (char **entry = environ; *entry; entry++)
+        environment_put(&environment, *entry);
+    return environment;
+}
+
 void environment_prepend(struct environment *environment, const char *name, const char *item)
 {
     const char *list = environment_get(environment, name);
@@ -73,6 +82,16 @@ bool environment_append(struct environment *environment, const char *name, const
             return false;
     adopt(environment, text_format("%s=%s%s%s", name, list, *list ? ":" : "", item));
     return true;
+}
+
+void environment_unset(struct environment *environment, const char *name)
+{
+    size_t i = find(environment, name);
+    if (i == environment->count)
+        return;
+    free(environment->entries[i]);
+    memmove(environment->entries + i, environment->entries + i + 1,
+            (environment->count-- - i) * sizeof(char *));
 }
 
 void environment_free(struct environment *environment)

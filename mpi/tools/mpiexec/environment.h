@@ -17,12 +17,16 @@ void environment_set_number(struct environment *environment, const char *name, i
 void environment_inherit(struct environment *environment, const char *name); /* if it is set */
 void environment_merge(struct environment *environment, const struct environment *additions);
 
+/* A copy of this process's own. */
+struct environment environment_of_process(void);
+
 /* Puts `item` at the front of a colon-separated list. */
 void environment_prepend(struct environment *environment, const char *name, const char *item);
 
 /* Puts it at the end, unless the list has it. Returns whether that changed the list. */
 bool environment_append(struct environment *environment, const char *name, const char *item);
 
+void environment_unset(struct environment *environment, const char *name);
 void environment_free(struct environment *environment);
 
 /* NULL if it is not set. */

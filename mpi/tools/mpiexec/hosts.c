@@ -55,6 +55,16 @@ static bool is_local(const struct reader *reader, const char *name)
            (node && strcasecmp(name, node) == 0);
 }
 
+bool host_is_local(const char *name)
+{
+    struct reader reader = {0};
+    gethostname(reader.own_name, sizeof reader.own_name - 1);
+    getifaddrs(&reader.interfaces);
+    bool local = is_local(&reader, name);
+    freeifaddrs(reader.interfaces);
+    return local;
+}
+
 /* All names of this machine are one. */
 static int compare(const void *a, const void *b)
 {

@@ -22,6 +22,9 @@ struct hosts {
 /* Empty if neither flag was given. With both, -host chooses among the file's hosts. */
 struct hosts hosts_read(const struct options *options);
 
+/* Whether `name` is this machine. This one does not die. */
+bool host_is_local(const char *name);
+
 bool hosts_all_local(const struct hosts *hosts);
 long hosts_slots(const struct hosts *hosts);
 

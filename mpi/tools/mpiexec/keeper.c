@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +19,7 @@
 #include "binding.h"
 #include "bridge.h"
 #include "command.h"
+#include "image.h"
 #include "pmi/backend.h"
 #include "warden.h"
 
@@ -26,6 +29,7 @@ enum { COMPLAINT_PATIENCE_S = 5 };
 
 struct keeper {
     const struct program *program;
+    const char *name; /* of what runs in the container */
     struct warden warden;
     bool bridged;
     int rank, complaint;
@@ -77,12 +81,13 @@ static bool await_turn_to_complain(const struct keeper *keeper)
     return !shared;
 }
 
-/* Kith's mpiexec waits for the warden itself, and meanwhile can end the other ranks. */
+/* Kith's mpiexec waits for the warden itself, and meanwhile can end the other ranks. A script that
+ * ran the runtime's command expects the container to be gone. */
 static void leave(const struct keeper *keeper)
 {
     if (keeper->agent >= 0)
         close(keeper->agent);
-    if (keeper->bridged)
+    if (keeper->bridged || keeper->program->typed_runtime)
         warden_dismiss(&keeper->warden);
 }
 
@@ -106,7 +111,7 @@ static _Noreturn void end_refused(const struct keeper *keeper, int status, const
 static _Noreturn void end_unrunnable(const struct keeper *keeper, int error)
 {
     struct failure failure;
-    const char *name = keeper->program->arguments[0];
+    const char *name = keeper->name;
     command_refuse(name, error, &failure);
     bool on_host = error == ENOENT && access(name, F_OK) == 0;
     end_refused(
@@ -160,16 +165,31 @@ static void tell_text(const struct keeper *keeper, enum order_type type, const c
     tell(keeper, (struct order){type, 0}, text, strlen(text), -1);
 }
 
+static bool is_nameless_pipe(int descriptor)
+{
+    struct statfs system;
+    return fstatfs(descriptor, &system) == 0 && system.f_type == PIPEFS_MAGIC;
+}
+
+static bool is_socket(int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
 static void start_program(const struct keeper *keeper, const struct options *options, int door)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
-        /* These are mpiexec's nameless pipes. Another user opens them anew as /dev/stdout. */
-        if (!keeper->bridged && stream != STDIN_FILENO)
+        /* Another user opens mpiexec's pipes anew as /dev/stdout. */
+        if (!keeper->bridged && stream != STDIN_FILENO && is_nameless_pipe(stream))
             fchmod(stream, S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH);
         tell(keeper, (struct order){ORDER_STREAM, stream}, NULL, 0, stream);
     }
-    tell(keeper, (struct order){ORDER_DOOR, 0}, NULL, 0, door);
-    close(door);
+    /* If a script has closed the door, only an MPI program misses it, and says so. */
+    if (is_socket(door)) {
+        tell(keeper, (struct order){ORDER_DOOR, 0}, NULL, 0, door);
+        close(door);
+    }
     close(STDIN_FILENO);
     struct environment variables = keeper_variables(options, keeper->program);
     environment_set_number(&variables, JOB_RANK, keeper->rank);
@@ -239,7 +259,15 @@ _Noreturn void keeper_run(const struct options *options)
     container_plan(keeper.program, &container);
     container.spans_hosts = keeper.bridged;
     container.brings_kith = !options->keeps_mpi;
+    struct line command = {0};
+    /* A spawn names its program, and has its folder. */
+    if (keeper.program->typed_runtime && !keeper.program->spawn_folder) {
+        command = image_command(&container, keeper.program->arguments + 1);
+        container.arguments = command.words;
+    }
+    keeper.name = text_format("%s", *container.arguments);
     warden_start(&container, &keeper.warden);
+    line_free(&command);
     container_free(&container);
     await_agent(&keeper);
     sigset_t initial;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "pmi/channel.h"
+#include "runtimes.h"
 #include "spawn.h"
 
 enum {
@@ -58,36 +59,6 @@ static bool start_rank(const struct launcher *launcher, const struct rank *rank,
     return started;
 }
 
-/* Apptainer evaluates such a value as a shell would between double quotes, but escapes those. */
-static void set_for_apptainer(struct environment *environment, const char *prefix,
-                              const char *entry)
-{
-    struct buffer text = {0};
-    buffer_append(&text, prefix, strlen(prefix));
-    for (const char *at = entry; *at; at++) {
-        if (strchr("$`\\", *at))
-            buffer_append(&text, "\\", 1);
-        buffer_append(&text, at, 1);
-    }
-    buffer_append(&text, "", 1);
-    environment_put(environment, text.data);
-    free(text.data);
-}
-
-/* With this prefix, Kith's variables survive `apptainer exec --containall` and `--cleanenv`. */
-static void outlast_apptainer(struct command *command)
-{
-    bool old_name = strcmp(basename(command->file), "singularity") == 0;
-    struct environment *environment = &command->environment;
-    for (size_t i = 0; i < environment->count; i++) {
-        if (!starts_with(environment->entries[i], "KITH_"))
-            continue;
-        set_for_apptainer(environment, APPTAINER_PREFIX, environment->entries[i]);
-        if (old_name)
-            set_for_apptainer(environment, "SINGULARITYENV_", environment->entries[i]);
-    }
-}
-
 bool launch_world(const struct launcher *launcher, struct job *job, struct world *world,
                   const struct cpu_mask *masks, struct failure *failure)
 {
@@ -101,7 +72,7 @@ bool launch_world(const struct launcher *launcher, struct job *job, struct world
     for (int number = 0; number < world->size; number++) {
         struct rank *rank = &world->ranks[number];
         environment_set_number(&rank->command->environment, JOB_RANK, number);
-        outlast_apptainer(rank->command);
+        runtime_outlast_apptainer(&rank->command->environment, rank->command->file);
         bool reads = world->number == 0 && number == 0;
         struct spawn spawn = {.command = rank->command,
                               .input = reads ? STDIN_FILENO : launcher->null,

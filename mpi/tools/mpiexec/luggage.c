@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "agent/protocol.h"
 #include "common.h"
-#include "linkage/abis.h"
 #include "linkage/loader.h"
+#include "linkage/prefix.h"
+#include "linkage/takeover.h"
 
 /* Takes ownership of `target`. */
 static void add(struct luggage *luggage, const char *source, char *target)
@@ -23,10 +23,10 @@ static void add(struct luggage *luggage, const char *source, char *target)
 static void add_own_libraries(struct luggage *luggage, const char *prefix)
 {
     struct line names = abi_list_libraries(&abis[ABI_STANDARD], prefix);
-    line_add(&names, "kith"); /* the folder of the other ABIs */
+    line_add(&names, "kith"); /* the folder of the other ABIs and of the audit module */
     for (size_t i = 0; i < names.count; i++) {
         char *path = text_format("%s/lib/%s", prefix, names.words[i]);
-        add(luggage, path, text_format(AGENT_PREFIX "/lib/%s", names.words[i]));
+        add(luggage, path, text_format(MOUNTED_PREFIX "/lib/%s", names.words[i]));
         free(path);
     }
     line_free(&names);
@@ -43,7 +43,7 @@ static void add_needed_libraries(struct luggage *luggage, const char *library)
     for (size_t i = 0; i < trace.names.count; i++) {
         const char *name = trace.names.words[i];
         if (!library_is_glibc(name))
-            add(luggage, trace.paths.words[i], text_format(AGENT_BROUGHT "/%s/%s", name, name));
+            add(luggage, trace.paths.words[i], text_format(MOUNTED_NEEDS "/%s", name));
     }
     trace_free(&trace);
     environment_free(&variables);

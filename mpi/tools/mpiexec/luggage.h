@@ -1,5 +1,5 @@
 /* What of this Kith is mounted into every container, for an image that has none: its libraries, and
- * those that they need besides glibc's, such as hwloc. The agent decides which of them get used. */
+ * those that they need besides glibc's, such as hwloc. The audit module decides which get used. */
 #ifndef KITH_MPIEXEC_LUGGAGE_H
 #define KITH_MPIEXEC_LUGGAGE_H
 

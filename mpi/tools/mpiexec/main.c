@@ -7,10 +7,13 @@
 
 #include "common.h"
 #include "keeper.h"
+#include "linkage/takeover.h"
 #include "preflight.h"
 #include "preview.h"
 #include "remote.h"
+#include "runtimes.h"
 #include "supervisor.h"
+#include "typed_run.h"
 
 static int open_null(int flags)
 {
@@ -71,7 +74,7 @@ static void prepare(const struct options *options, struct supervisor *supervisor
 static void start_ranks(const struct options *options, struct world *world,
                         struct supervisor *supervisor)
 {
-    struct cpu_mask *masks = binding_plan(options->binding, options->size);
+    struct cpu_mask *masks = binding_plan(options);
     struct failure failure;
     if (!launch_world(&supervisor->launcher, &supervisor->job, world, masks, &failure))
         die(failure.status, "%s", failure.why.text);
@@ -84,11 +87,14 @@ int main(int argc, char **argv)
 {
     (void)argc;
     fill_standard_streams();
+    if (*argv && is_container_runtime(*argv))
+        runtime_stand_in(argv);
     struct options options;
     options_parse(argv, &options);
     if (options.as_rank)
         keeper_run(&options);
     remote_hand_over(&options);
+    typed_run_translate(&options);
     struct supervisor supervisor = {.job.phase_end = NEVER};
     struct world *world = plan_world(&options, &supervisor.job);
     if (options.dry_run) {

@@ -7,6 +7,8 @@
 
 #include "binding.h"
 #include "common.h"
+#include "linkage/prefix.h"
+#include "pmi/channel.h"
 
 #define BLANKS " \t\r\n"
 
@@ -21,6 +23,8 @@ static const char usage[] =
     "  -wdir FOLDER         its working directory\n"
     "  -path FOLDER[:...]   where to look for it, before PATH\n"
     "  -env NAME VALUE      set a variable (also NAME=VALUE)\n"
+    "  -initial-errhandler NAME\n"
+    "                       its first error handler, such as mpi_errors_return\n"
     "\n"
     "For one program and those after it:\n"
     "  --container IMAGE    run each rank in its own docker://IMAGE, podman://IMAGE or FILE.sif\n"
@@ -38,8 +42,8 @@ static const char usage[] =
     "  --timeout SECONDS    end the job after this long (also MPIEXEC_TIMEOUT)\n"
     "  -usize COUNT         MPI_UNIVERSE_SIZE (also MPIEXEC_UNIVERSE_SIZE; default: the CPUs)\n"
     "  -l, --tag-output     start each line of output with [RANK] (also -prepend-rank)\n"
-    "  --abi NAME           " ABI_NAMES ": the MPI that the programs were built\n"
-    "                       for (default: what their libraries show)\n"
+    "  --abi NAME           " ABI_NAMES ": the library that a program gets if it\n"
+    "                       would take any; none leaves programs on their own MPI\n"
     "  --oversubscribe, --allow-run-as-root\n"
     "                       accepted; neither is ever needed\n"
     "  -h, --help           print this text\n"
@@ -52,17 +56,19 @@ struct parser {
     struct options *options;
     struct program *program;
     bool has_container_args; /* of this program's own */
+    const char *value;       /* the latest that was taken */
+    struct environment earlier,
+        current; /* the whole job's flags, of earlier programs and of this */
 };
 
 static const char *take_value(struct parser *parser)
 {
     const char *value = parser->attached;
     parser->attached = NULL;
-    if (value)
-        return value;
-    if (!*parser->next)
+    if (!value && !*parser->next)
         die(STATUS_USAGE, "%s needs a value", parser->flag);
-    return *parser->next++;
+    parser->value = value ? value : *parser->next++;
+    return parser->value;
 }
 
 /* Scripts leave blanks and carriage returns around values. The caller frees the result. */
@@ -76,16 +82,21 @@ static char *trimmed(const char *text)
     return text_format("%.*s", (int)length, text);
 }
 
-static int parse_ranks(const char *origin, const char *value)
+int options_parse_count(const char *origin, const char *value, const char *things)
 {
     char *text = trimmed(value);
     char *end;
     long ranks = strtol(text, &end, 10);
     if (*end || ranks < 1 || ranks > RANKS_MOST)
-        die(STATUS_USAGE, "%s: '%s' is not a number of ranks from 1 to %d", origin, text,
+        die(STATUS_USAGE, "%s: '%s' is not a number of %s from 1 to %d", origin, text, things,
             RANKS_MOST);
     free(text);
     return (int)ranks;
+}
+
+static int parse_ranks(const char *origin, const char *value)
+{
+    return options_parse_count(origin, value, "ranks");
 }
 
 static void set_ranks(struct parser *parser)
@@ -125,44 +136,84 @@ static void set_local_variable(struct parser *parser)
     set_variable(parser, take_value(parser), &parser->program->variables);
 }
 
-static void set_global_variable(struct parser *parser)
+static void share_variable(struct parser *parser, const char *text)
 {
-    set_variable(parser, take_value(parser), &parser->options->variables);
+    struct environment one = {0};
+    set_variable(parser, text, &one);
+    environment_merge(&parser->options->variables, &one);
+    environment_merge(&parser->program->own_globals, &one);
+    environment_free(&one);
 }
 
-/* A name alone matters only where ranks do not inherit every variable. */
+static void set_global_variable(struct parser *parser)
+{
+    share_variable(parser, take_value(parser));
+}
+
+/* A name alone matters where ranks do not inherit every variable, and where another program gives
+ * it a value. */
 static void export_variable(struct parser *parser)
 {
     const char *text = take_value(parser);
-    if (!*text || strchr(text, '='))
-        set_variable(parser, text, &parser->options->variables);
-    else
-        line_add(&parser->options->exported, text);
+    if (!*text || strchr(text, '=')) {
+        share_variable(parser, text);
+        return;
+    }
+    line_add(&parser->options->exported, text);
+    if (!environment_get(&parser->options->variables, text))
+        environment_inherit(&parser->program->own_globals, text);
 }
 
-/* Open MPI's qualifiers, which permit what Kith does anyway. */
-static void cut_permissions(char *name)
+/* A name that several programs set for the whole job keeps each one's value in that program. */
+static void keep_own_globals(const struct options *options, struct program *program)
 {
-    static const char *const permissions[] = {"overload-allowed", "overload", "if-supported", NULL};
-    for (char *colon; (colon = strrchr(name, ':')); *colon = '\0') {
-        const char *const *permission = permissions;
-        while (*permission && strcasecmp(colon + 1, *permission) != 0)
-            permission++;
-        if (!*permission)
-            return;
+    for (size_t i = 0; i < program->own_globals.count; i++) {
+        const char *entry = program->own_globals.entries[i];
+        char *name = text_format("%.*s", (int)strcspn(entry, "="), entry);
+        const char *shared = environment_get(&options->variables, name);
+        if (shared && strcmp(shared, entry + strlen(name) + 1) != 0 &&
+            !environment_get(&program->variables, name))
+            environment_put(&program->variables, entry);
+        free(name);
     }
+}
+
+static void set_errhandler(struct parser *parser)
+{
+    static const char *const names[] = {"mpi_errors_are_fatal", "mpi_errors_abort",
+                                        "mpi_errors_return", NULL};
+    char *name = trimmed(take_value(parser));
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    if (!is_one_of(name, names))
+        die(STATUS_USAGE, "%s: '%s' is not one of %s, %s, %s", parser->flag, name, names[0],
+            names[1], names[2]);
+    environment_set(&parser->program->variables, JOB_PREFIX "ERRHANDLER", name);
+    free(name);
+}
+
+/* Open MPI's qualifiers. Kith lets ranks share CPUs anyway. */
+static void cut_qualifiers(char *name, struct options *options)
+{
+    options->binding_is_optional = false;
+    for (char *colon; (colon = strrchr(name, ':')); *colon = '\0')
+        if (strcasecmp(colon, ":if-supported") == 0)
+            options->binding_is_optional = true;
+        else if (strcasecmp(colon, ":overload-allowed") != 0 && strcasecmp(colon, ":overload") != 0)
+            return;
 }
 
 /* For --bind-to-core and its like. */
 static void set_binding_by_flag(struct parser *parser)
 {
-    parser->options->binding = binding_find(strrchr(parser->flag, '-') + 1);
+    parser->value = strrchr(parser->flag, '-') + 1;
+    parser->options->binding = binding_find(parser->value);
 }
 
 static void set_binding(struct parser *parser)
 {
     char *name = trimmed(take_value(parser));
-    cut_permissions(name);
+    cut_qualifiers(name, parser->options);
     parser->options->binding = binding_find(name);
     if (!parser->options->binding)
         die(STATUS_USAGE, "%s: '%s' is not one of " BINDING_NAMES, parser->flag, name);
@@ -200,34 +251,34 @@ static void set_ranks_per_host(struct parser *parser)
     parser->options->ranks_per_host = parse_ranks(parser->flag, take_value(parser));
 }
 
-/* An empty one stands before Open MPI's qualifiers, as in :OVERSUBSCRIBE. */
-static bool is_policy(const char *name)
-{
-    return !*name || binding_find(name) || strcasecmp(name, "slot") == 0 ||
-           strcasecmp(name, "node") == 0 || strcasecmp(name, "ppr") == 0;
-}
-
-/* Kith does not count a host's sockets or caches for such a policy. */
-static void check_mapping(const struct options *options)
-{
-    if (options->map_by && strncasecmp(options->map_by, "ppr", strlen("ppr")) == 0 &&
-        !options->ranks_per_host && !options->programs->counted)
-        die(STATUS_USAGE, "--map-by %s needs the number of ranks; give -n", options->map_by);
-}
-
 static void set_mapping(struct parser *parser)
 {
-    free(parser->options->map_by);
-    parser->options->map_by = trimmed(take_text(parser));
-    char *copy = text_format("%s", parser->options->map_by), *rest = copy;
-    const char *policy = strsep(&rest, ":"), *count = strsep(&rest, ":");
-    const char *level = strsep(&rest, ":");
-    if (level && strcasecmp(policy, "ppr") == 0 && strcasecmp(level, "node") == 0)
-        parser->options->ranks_per_host = parse_ranks(parser->flag, count);
-    else if (!is_policy(policy))
-        die(STATUS_USAGE, "%s: '%s' is not slot, node, ppr:COUNT:LEVEL or a level of --bind-to",
-            parser->flag, parser->options->map_by);
-    free(copy);
+    struct options *options = parser->options;
+    char *text = trimmed(take_text(parser));
+    free(options->mapping.text);
+    free(options->mapping.other_qualifier);
+    options->mapping = mapping_parse(parser->flag, text);
+    if (options->mapping.per_host)
+        options->ranks_per_host = options->mapping.per_host;
+    free(text);
+}
+
+/* As in Open MPI, ranks are bound to what they are mapped to, unless --bind-to says otherwise. */
+static void settle_mapping(struct options *options)
+{
+    const struct mapping *mapping = &options->mapping;
+    if (mapping->per_object && !options->ranks_per_host && !options->programs->counted)
+        die(STATUS_USAGE, "--map-by %s needs the number of ranks; give -n", mapping->text);
+    const struct binding *core = binding_find("core"), *thread = binding_find("hwthread");
+    const struct binding *cpu = mapping->counts_threads || mapping->level == thread ? thread : core;
+    const struct binding *given = options->binding;
+    if (mapping->cpus && given && given != core && given != thread && given != binding_find("none"))
+        die(STATUS_USAGE,
+            "--map-by %s gives each rank its own CPUs, so it cannot go with --bind-to %s",
+            mapping->text, binding_name(given));
+    if (!given)
+        options->binding = mapping->cpus ? cpu : mapping->level;
+    options->binding_is_implied = options->binding != given;
 }
 
 static void set_container(struct parser *parser)
@@ -248,6 +299,11 @@ static void add_container_args(struct parser *parser)
 static void set_spawn_folder(struct parser *parser)
 {
     parser->program->spawn_folder = take_value(parser);
+}
+
+static void set_typed_runtime(struct parser *parser)
+{
+    parser->program->typed_runtime = take_value(parser);
 }
 
 static void set_as_rank(struct parser *parser)
@@ -314,31 +370,34 @@ static void print_version(struct parser *parser)
 static const struct flag {
     const char *spellings[SPELLINGS_MOST];
     void (*apply)(struct parser *parser);
+    const char *subject; /* of a flag that can have only one value in a job */
 } flags[] = {
-    {{"n", "np"}, set_ranks},
-    {{"wdir", "wd"}, set_folder},
-    {{"path"}, set_search},
-    {{"env"}, set_local_variable},
-    {{"genv"}, set_global_variable},
-    {{"x"}, export_variable},
-    {{"bind-to", "binding"}, set_binding},
-    {{"bind-to-core", "bind-to-socket", "bind-to-none"}, set_binding_by_flag},
-    {{"host", "hosts", "H"}, add_hosts},
-    {{"hostfile", "f", "machinefile"}, set_hostfile},
-    {{"ppn", "N", "npernode", "perhost"}, set_ranks_per_host},
-    {{"map-by"}, set_mapping},
-    {{"container"}, set_container},
-    {{"container-args"}, add_container_args},
-    {{"as-rank"}, set_as_rank},
-    {{"spawn-folder"}, set_spawn_folder},
-    {{"dry-run"}, set_dry_run},
-    {{"timeout"}, set_timeout},
-    {{"usize"}, set_universe_size},
-    {{"tag-output", "l", "prepend-rank"}, set_tag_output},
-    {{"abi"}, set_abi},
-    {{"oversubscribe", "allow-run-as-root"}, accept_silently},
-    {{"help", "h"}, print_help},
-    {{"version", "V"}, print_version},
+    {{"n", "np"}, set_ranks, NULL},
+    {{"wdir", "wd"}, set_folder, NULL},
+    {{"path"}, set_search, NULL},
+    {{"env"}, set_local_variable, NULL},
+    {{"initial-errhandler"}, set_errhandler, NULL},
+    {{"genv"}, set_global_variable, NULL},
+    {{"x"}, export_variable, NULL},
+    {{"bind-to", "binding"}, set_binding, "binding"},
+    {{"bind-to-core", "bind-to-socket", "bind-to-none"}, set_binding_by_flag, "binding"},
+    {{"host", "hosts", "H"}, add_hosts, NULL},
+    {{"hostfile", "f", "machinefile"}, set_hostfile, "hostfile"},
+    {{"ppn", "N", "npernode", "perhost"}, set_ranks_per_host, "number of ranks for each host"},
+    {{"map-by"}, set_mapping, "mapping"},
+    {{"container"}, set_container, NULL},
+    {{"container-args"}, add_container_args, NULL},
+    {{"as-rank"}, set_as_rank, NULL},
+    {{"spawn-folder"}, set_spawn_folder, NULL},
+    {{"typed-runtime"}, set_typed_runtime, NULL},
+    {{"dry-run"}, set_dry_run, NULL},
+    {{"timeout"}, set_timeout, "timeout"},
+    {{"usize"}, set_universe_size, "universe size"},
+    {{"tag-output", "l", "prepend-rank"}, set_tag_output, NULL},
+    {{"abi"}, set_abi, "--abi"},
+    {{"oversubscribe", "allow-run-as-root"}, accept_silently, NULL},
+    {{"help", "h"}, print_help, NULL},
+    {{"version", "V"}, print_version, NULL},
 };
 
 static const struct flag *find_flag(const char *typed)
@@ -351,13 +410,26 @@ static const struct flag *find_flag(const char *typed)
     die(STATUS_USAGE, "unknown flag '%s'; mpiexec --help lists the flags", typed);
 }
 
+/* Otherwise the later value would hold for the earlier program too, against its own flag. */
+static void check_agreement(struct parser *parser, const char *subject)
+{
+    const char *earlier = environment_get(&parser->earlier, subject);
+    if (earlier && strcasecmp(earlier, parser->value) != 0)
+        die(STATUS_USAGE, "%s %s: a job has one %s, and an earlier program has '%s'", parser->flag,
+            parser->value, subject, earlier);
+    environment_set(&parser->current, subject, parser->value);
+}
+
 static void parse_flag(struct parser *parser, const char *word)
 {
     size_t length = strcspn(word, "=");
     char *typed = text_format("%.*s", (int)length, word);
     parser->flag = typed;
     parser->attached = word[length] ? word + length + 1 : NULL;
-    find_flag(typed)->apply(parser);
+    const struct flag *flag = find_flag(typed);
+    flag->apply(parser);
+    if (flag->subject)
+        check_agreement(parser, flag->subject);
     if (parser->attached)
         die(STATUS_USAGE, "%s takes no value", typed);
     free(typed);
@@ -373,6 +445,7 @@ static bool parse_program(struct parser *parser)
 {
     *parser->program = (struct program){.ranks = 1};
     parser->has_container_args = false;
+    environment_merge(&parser->earlier, &parser->current);
     if (parser->options->program_count > 1) {
         parser->program->container = parser->program[-1].container;
         parser->program->container_args = parser->program[-1].container_args;
@@ -426,6 +499,10 @@ void options_parse(char **argv, struct options *options)
         if (options->size > RANKS_MOST)
             die(STATUS_USAGE, "a job has at most %d ranks", RANKS_MOST);
     }
-    check_mapping(options);
+    environment_free(&parser.earlier);
+    environment_free(&parser.current);
+    for (int i = 0; i < options->program_count; i++)
+        keep_own_globals(options, &options->programs[i]);
+    settle_mapping(options);
     take_defaults_from_environment(options);
 }

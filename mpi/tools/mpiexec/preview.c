@@ -16,6 +16,7 @@ static struct line command_of(const struct options *options, const struct progra
     }
     struct container container;
     container_plan(program, &container);
+    container.arguments += program->typed_runtime != NULL;
     container.brings_kith = !options->keeps_mpi;
     char *folder = text_format("%s/" CONTAINER_NAME_PREFIX "RANDOM", container_temporary_folder());
     command = container_command(&container, folder);

@@ -14,15 +14,18 @@
 #include <unistd.h>
 
 #include "common.h"
+#include "helper.h"
+#include "linkage/takeover.h"
 #include "locality/thread.h"
 
 enum {
-    CHUNK_BYTES = 64 << 10,   /* one read; also the length from which a line is not kept back */
-    HELD_MOST = 256 << 10,    /* past this, a rank that waits its turn is not read */
-    STDIO_BLOCK_BYTES = 4096, /* output that pauses at a multiple of this is no prompt */
-    PROMPT_MS = 50,           /* the pause after which an unfinished line is shown */
-    TURN_MS = 2000,           /* the pause after which other ranks may cut it short */
-    LINGER_MS = 200,          /* for the output of the ranks' children, such as tee */
+    CHUNK_BYTES = 64 << 10,    /* one read; also the length from which a line is not kept back */
+    HELD_MOST = 256 << 10,     /* past this, a rank that waits its turn is not read */
+    STDIO_BLOCK_BYTES = 4096,  /* output that pauses at a multiple of this is no prompt */
+    COMPLAINT_MOST = 16 << 10, /* a longer read is of bulk output, and is not searched */
+    PROMPT_MS = 50,            /* the pause after which an unfinished line is shown */
+    TURN_MS = 2000,            /* the pause after which other ranks may cut it short */
+    LINGER_MS = 200,           /* for the output of the ranks' children, such as tee */
 };
 
 struct source {
@@ -42,7 +45,7 @@ struct relay {
     struct source *_Atomic new_sources; /* newest first */
     atomic_int opened;
     atomic_int error;
-    atomic_bool stopping, done;
+    atomic_bool stopping, done, saw_guard;
 
     /* The thread's own. */
     int size;
@@ -198,20 +201,23 @@ static void close_source(struct relay *relay, struct source *source)
     relay->open_pipes--;
 }
 
-static bool read_source(struct source *source, size_t most, int64_t now)
+static bool read_source(struct relay *relay, struct source *source, size_t most, int64_t now)
 {
     char *space = buffer_reserve(&source->held, most);
     ssize_t bytes = TEMP_FAILURE_RETRY(read(source->pipe, space, most));
     if (bytes <= 0)
         return false;
     source->binary = source->binary || memchr(space, '\0', (size_t)bytes);
+    if (bytes <= COMPLAINT_MOST && takeover_guard_shows_in(space, (size_t)bytes))
+        relay->saw_guard = true;
     source->held.used += (size_t)bytes;
     source->total += (size_t)bytes;
     source->heard = now;
     return true;
 }
 
-/* Takes what is in the pipes now, and no more. */
+/* Takes what is in the pipes now. A process that a rank left running may write more, and would be
+ * killed for it if nobody read on. */
 static void cut_off(struct relay *relay, int64_t now)
 {
     for (int i = 0; i < relay->size; i++) {
@@ -220,7 +226,10 @@ static void cut_off(struct relay *relay, int64_t now)
             continue;
         int waiting;
         if (ioctl(source->pipe, FIONREAD, &waiting) == 0 && waiting > 0)
-            read_source(source, (size_t)waiting, now);
+            read_source(relay, source, (size_t)waiting, now);
+        if (source->held.used > 0)
+            show(relay, source, source->held.used);
+        helper_copy(source->pipe, relay->output);
         close_source(relay, source);
     }
 }
@@ -234,11 +243,12 @@ static int64_t read_sources(struct relay *relay, int64_t deadline)
         relay->events[i] = (struct pollfd){pipe, POLLIN, 0};
     }
     relay->events[relay->size] = (struct pollfd){relay->call, POLLIN, 0};
-    poll(relay->events, (nfds_t)relay->size + 1, clock_timeout(deadline));
+    poll_until(relay->events, (nfds_t)relay->size + 1, deadline);
     int64_t now = clock_ms();
     for (int i = 0; i < relay->size; i++) {
         short events = relay->events[i].revents;
-        if (events && !((events & POLLIN) && read_source(relay->sources[i], CHUNK_BYTES, now)))
+        if (events &&
+            !((events & POLLIN) && read_source(relay, relay->sources[i], CHUNK_BYTES, now)))
             close_source(relay, relay->sources[i]);
     }
     return now;
@@ -291,6 +301,11 @@ bool relay_is_done(const struct relay *relay)
 bool relay_ended_mid_line(const struct relay *relay)
 {
     return relay->done && relay->speaker;
+}
+
+bool relay_saw_guard(const struct relay *relay)
+{
+    return relay->saw_guard;
 }
 
 int relay_error(const struct relay *relay)

@@ -20,13 +20,17 @@ int relay_open_pipe(struct relay *relay, int world, int rank);
 
 void relay_start(struct relay *relay);
 
-/* The ranks are gone: finish with what they wrote, even if their children keep the pipes open. */
+/* The ranks are gone: finish with what they wrote. A pipe that their children keep open is left to
+ * a process of its own. */
 void relay_stop(struct relay *relay);
 
 bool relay_is_done(const struct relay *relay);
 
 /* Whether it is done, and left the output in the middle of a line. */
 bool relay_ended_mid_line(const struct relay *relay);
+
+/* Whether the output has shown that a guard stopped another MPI (pmi/guard.h). */
+bool relay_saw_guard(const struct relay *relay);
 
 /* The errno of a failed write, after which it discards its input; or 0. */
 int relay_error(const struct relay *relay);

@@ -1,7 +1,6 @@
 #include "remote.h"
 
 #include <errno.h>
-#include <paths.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "pmi/backend.h"
 #include "remote_launchers.h"
 #include "runtime/settings.h"
+#include "typed_run.h"
 
 /* In the order of the words of KITH_LAUNCHERS. */
 static const struct launcher {
@@ -41,45 +41,12 @@ static void count_ranks(struct options *options, const struct hosts *hosts)
     }
 }
 
-static bool is_one_of(const char *word, const char *const *choices)
+/* What lies inside the hosts is left to the launcher, if it can be told. */
+static void read_mapping(const struct options *options, struct remote_job *job)
 {
-    while (*choices && strcasecmp(word, *choices) != 0)
-        choices++;
-    return *choices;
-}
-
-static void read_mapping(const char *map_by, struct remote_job *job)
-{
-    if (!map_by)
-        return;
-    char *policy = text_format("%s", map_by);
-    char *last = strrchr(policy, ':');
-    if (last && strcasecmp(last, ":oversubscribe") == 0)
-        *last = '\0';
-    last = strrchr(policy, ':');
-    bool by_count =
-        strncasecmp(policy, "ppr:", strlen("ppr:")) == 0 && last && strcasecmp(last, ":node") == 0;
-    job->cyclic = strcasecmp(policy, "node") == 0;
-    if (by_count || is_one_of(policy, (const char *[]){"", "slot", "core", "node", NULL}))
-        free(policy);
-    else
-        job->mapping = policy;
-}
-
-/* NULL if it is not on PATH. */
-static char *find_program(const char *name)
-{
-    char *list = text_format("%s", getenv("PATH") ? getenv("PATH") : _PATH_DEFPATH), *path = NULL;
-    for (char *rest = list; rest && !path;) {
-        const char *folder = strsep(&rest, ":");
-        path = text_format("%s/%s", *folder ? folder : ".", name);
-        if (access(path, X_OK) != 0) {
-            free(path);
-            path = NULL;
-        }
-    }
-    free(list);
-    return path;
+    job->cyclic = options->mapping.by_node;
+    if (mapping_reaches_inside_hosts(&options->mapping))
+        job->mapping = options->mapping.text;
 }
 
 /* Slurm takes one program only, so for several it is the last resort. */
@@ -90,7 +57,7 @@ static int choose_launcher(const struct remote_job *job, char **path)
         int choice = (first + tried) % LAUNCHER_COUNT;
         bool usable = settings.launchers & 1U << choice &&
                       (choice != SLURM || pmi_number(getenv("SLURM_JOB_ID")) >= 0);
-        if (usable && (*path = find_program(launchers[choice].program)))
+        if (usable && (*path = find_on_path(launchers[choice].program, getenv("PATH"))))
             return choice;
     }
     return -1;
@@ -115,7 +82,7 @@ static bool is_inherited(const char *entry)
 }
 
 /* Every launcher passes the environment on. What differs from it is set by env(1), which takes any
- * text as it is, and keeps LD_PRELOAD away from the launcher. */
+ * text as it is, and keeps LD_AUDIT away from the launcher. */
 static void plan_program(const struct options *options, const struct program *program,
                          struct remote_program *planned)
 {
@@ -185,7 +152,11 @@ void remote_hand_over(struct options *options)
     static struct remote_job job;
     job = (struct remote_job){options, .hosts = hosts_read(options)};
     count_ranks(options, &job.hosts);
-    read_mapping(options->map_by, &job);
+    read_mapping(options, &job);
+    if (options->mapping.forbids_oversubscribing && job.hosts.count > 0 &&
+        options->size > hosts_slots(&job.hosts))
+        die(STATUS_USAGE, "--map-by %s: the job has %d ranks, but the hosts have %ld slots",
+            options->mapping.text, options->size, hosts_slots(&job.hosts));
     if (job.hosts.count > 0)
         job.host_of = hosts_place(&job.hosts, options->size, job.cyclic);
     if (job.hosts.count > 0 ? hosts_all_local(&job.hosts) : !has_whole_allocation())
@@ -200,6 +171,8 @@ void remote_hand_over(struct options *options)
     if (choice < 0)
         refuse_hosts(&job.hosts);
     job.launcher = path;
+    options->handed_over = true;
+    typed_run_translate(options);
     job.programs = allocate((size_t)options->program_count, sizeof *job.programs);
     for (int i = 0; i < options->program_count; i++)
         plan_program(options, &options->programs[i], &job.programs[i]);

@@ -167,7 +167,7 @@ void remote_words_for_prrte(const struct remote_job *job, struct line *line)
     add_list(line, "--host", &list);
     line_add(line, "--map-by");
     line_add(line, job->mapping ? job->mapping : job->cyclic ? "node" : "slot");
-    if (options->binding || !job->mapping) {
+    if ((options->binding && !options->binding_is_implied) || !job->mapping) {
         const char *level = spell_binding(PRRTE, options);
         line_add(line, "--bind-to");
         line_format(line, "%s%s", level, strcmp(level, "none") == 0 ? "" : ":overload-allowed");

@@ -105,3 +105,14 @@ void shell_print(FILE *file, char *const *words)
         fputc('\'', file);
     }
 }
+
+char *shell_join(char *const *words)
+{
+    char *text = NULL;
+    FILE *file = open_memstream(&text, &(size_t){0});
+    if (file && words)
+        shell_print(file, words);
+    if (!file || fclose(file) != 0)
+        die(STATUS_FAILURE, "no memory for a command");
+    return text;
+}

@@ -24,6 +24,9 @@ bool line_split(struct line *line, const char *text, struct reason *why);
 
 void line_free(struct line *line);
 
+/* The text that line_split makes these words of. `words` may be NULL. The caller frees it. */
+char *shell_join(char *const *words);
+
 /* Each word after a blank, and quoted where a shell would need that. */
 void shell_print(FILE *file, char *const *words);
 

@@ -162,7 +162,7 @@ static void step(struct supervisor *supervisor, int64_t deadline)
     };
     int64_t next_timer = MIN(supervisor->timeout_end, supervisor->job.phase_end);
     deadline = MIN(deadline, census_next_time(&supervisor->census));
-    poll(events, SOURCES, clock_timeout(MIN(deadline, next_timer)));
+    poll_until(events, SOURCES, MIN(deadline, next_timer));
     if (events[NOTES].revents)
         read_note(supervisor);
     if (events[SERVER].revents)
@@ -204,6 +204,17 @@ static bool wait_for_reader(struct supervisor *supervisor, int64_t *give_up)
     return true;
 }
 
+/* The other MPI's own words name only a setting that the user never made. */
+static const char *guard_remark(const struct supervisor *supervisor)
+{
+    const struct launcher *launcher = &supervisor->launcher;
+    return relay_saw_guard(launcher->output) || relay_saw_guard(launcher->errors)
+               ? ". It has an MPI that Kith cannot replace, such as a static one, and each rank "
+                 "would "
+                 "have run alone; link it with a shared MPI library, or --abi none runs it as it is"
+               : "";
+}
+
 static void finish_output(struct supervisor *supervisor)
 {
     relay_stop(supervisor->launcher.output);
@@ -218,9 +229,9 @@ static void finish_output(struct supervisor *supervisor)
     while (supervisor->census.report.used || (*message && !can_report()))
         if (!wait_for_reader(supervisor, &give_up))
             return;
+    const char *gap = relay_ended_mid_line(supervisor->launcher.errors) ? "\n" : "";
     if (*message)
-        fprintf(stderr, "%smpiexec: %s\n",
-                relay_ended_mid_line(supervisor->launcher.errors) ? "\n" : "", message);
+        fprintf(stderr, "%smpiexec: %s%s\n", gap, message, guard_remark(supervisor));
 }
 
 int supervisor_run(struct supervisor *supervisor)

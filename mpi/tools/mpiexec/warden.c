@@ -19,6 +19,7 @@
 #include "common.h"
 #include "descendants.h"
 #include "helper.h"
+#include "linkage/takeover.h"
 #include "pmi/backend.h"
 
 #define SOCKET_PATH CONTAINER_SHARED "/" AGENT_SOCKET_NAME
@@ -57,6 +58,7 @@ static void hide_launcher(void)
         if (!starts_with(*entry, "PMI") && !starts_with(*entry, "KITH_") &&
             !starts_with(*entry, "APPTAINERENV_KITH_"))
             environment_put(&kept, *entry);
+    takeover_remove(&kept);
     environ = kept.entries;
 }
 
@@ -103,7 +105,7 @@ static int wait_for(const struct watch *watch, pid_t runtime, int64_t deadline)
         struct pollfd events[] = {{watch->signals, POLLIN, 0},
                                   {deadline == NEVER ? watch->line : -1, POLLIN, 0}};
         struct signalfd_siginfo info;
-        if (poll(events, 2, clock_timeout(deadline)) == 0) {
+        if (poll_until(events, 2, deadline) == 0) {
             kill(runtime, SIGKILL);
             return STATUS_SIGNAL_BASE + SIGKILL;
         }
@@ -145,7 +147,7 @@ static void run_container(const struct watch *watch)
     report(watch, status);
     if (watch->container->engine == ENGINE_APPTAINER)
         descendants_kill();
-    else if (status != 0)
+    else if (status != 0 && !watch->container->stays)
         remove_container(watch);
 }
 

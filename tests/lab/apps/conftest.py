@@ -12,7 +12,7 @@ RANKS = 4
 def application(kith, request, tmp_path):
     """Runs another MPI's binary in tmp_path, and checks that Kith carried its messages."""
 
-    def launch(abi, program, *arguments, ranks=RANKS, env=None):
+    def launch(abi, program, *arguments, ranks=RANKS, env=None, flags=()):
         if not (kith.path / "lib/kith" / abi).exists():
             pytest.skip(f"the {abi} ABI is not built")
         if not shutil.which(program):
@@ -23,7 +23,7 @@ def application(kith, request, tmp_path):
             container = [ISOLATE]
         # Threads in BLAS would only fight over the ranks' CPUs.
         settings = {"KITH_REPORT": "routes", "OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1}
-        command = ["--abi", abi, "-n", ranks, *container, program, *arguments]
+        command = [*flags, "-n", ranks, *container, program, *arguments]
         result = kith.launch(*command, cwd=tmp_path, env=settings | (env or {}), timeout=600).ok()
         routes = set(re.findall(r"^kith: route \d+ -> \d+ (\w+)", result.stderr, re.MULTILINE))
         assert routes - {"self"} == ({"shm"} if ranks > 1 else set())

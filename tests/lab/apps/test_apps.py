@@ -85,5 +85,6 @@ def test_mpi4py(application, abi):
     if not (BUILD / "mpi4py").exists():
         pytest.skip("mpi4py's wheel is not installed")
     env = {"PYTHONPATH": BUILD / "mpi4py"}
-    output = application(abi, sys.executable, "-m", "mpi4py", HERE / "with_mpi4py.py", env=env)
+    words = [sys.executable, "-m", "mpi4py", HERE / "with_mpi4py.py"]
+    output = application(abi, *words, env=env, flags=["--abi", abi])
     assert output.count(f"passed with MPI.{abi}.") == 4

@@ -6,6 +6,7 @@ need_packages apt-utils debootstrap docker.io dpkg-dev file gfortran git iproute
     libmpich-dev libopenmpi-dev mpich podman rpm runc
 need_conda containers apptainer docker-compose
 [ "$(uname -m)" != x86_64 ] || need_conda old-glibc sysroot_linux-64=2.17
+[ "$(uname -m)" != x86_64 ] || need_conda glibc-2.28 sysroot_linux-64=2.28
 
 make_base() {
     say "Making a base system in $1"

@@ -23,10 +23,20 @@ def test_the_image_has_the_other_mpi_and_no_hwloc(kith, docker):
     assert "libhwloc.so.15 => not found" in shown.stdout
 
 
-def test_the_flag_reaches_through_a_script(kith, docker):
+def test_a_script_hides_nothing(kith, docker):
     closed = docker.flags("--user 1234 --read-only --network none")
-    words = [*closed, "--abi", "openmpi", "-n", 2, "sh", "-c", "true && app.openmpi"]
+    words = [*closed, "-n", 2, "sh", "-c", "true && app.openmpi"]
     assert_one_job(run(kith.mpiexec, *words, env=REPORT), 2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--containall"]])
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]])
+def test_apptainer_as_a_wrapper_gets_kith(kith, apptainer, wrapper, flags):
+    container = [*wrapper, "apptainer", "exec", "--userns", *flags, apptainer.image]
+    both = [*container, "app.mpich", ":", *container, "sh", "-c", "true && app.openmpi"]
+    assert_one_job(run(kith.mpiexec, *both, env=REPORT), 2)
+    plain = run(kith.mpiexec, "-n", 2, *container, "echo", "hello").ok()
+    assert plain.stdout == "hello\n" * 2 and "ld.so" not in plain.stderr
 
 
 def test_a_program_for_kith_needs_none_in_the_image(kith, docker):

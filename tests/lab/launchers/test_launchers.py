@@ -127,14 +127,18 @@ def test_a_container_with_a_cleared_environment_is_named(cluster, launcher, appt
     assert printed(alone, "size") == [1] * 4
 
 
-def test_a_container_that_hides_everything_runs_alone_but_says_so(cluster, apptainer, member):
+def test_a_container_that_hides_everything_runs_alone_unless_it_looks_launched(
+    cluster, apptainer, member
+):
     image, flags = apptainer
     command = ["apptainer", "--silent", "exec", "--containall", *flags, image, member]
     cluster.assert_gone(os.path.realpath(shutil.which("slurmstepd")))
     alone = cluster(*command).ok()
     assert printed(alone, "size") == [1] and alone.stderr == ""
     piped = cluster("sh", "-c", '"$@" 2>&1 | cat', "sh", *command).ok()
-    assert printed(piped, "size") == [1] and "running as a job of one rank" in piped.stdout
+    assert printed(piped, "size") == [1] and "kith:" not in piped.stdout
+    apart = cluster("bash", "-c", 'set -o pipefail; "$@" 2>&1 >/dev/null | cat', "bash", *command)
+    assert apart.status != 0 and "KITH_SIZE=1 runs it alone" in apart.stdout
 
 
 def test_the_setting_for_another_network_namespace_mends_it(cluster, prrte, member):
@@ -178,6 +182,7 @@ def test_srun_starts_containers_that_see_no_launcher(cluster, exchange):
     folder, secret = cluster.state / "shared", cluster.state / "secret"
     folder.mkdir()
     secret.write_text("a secret of some length")
+    secret.chmod(0o600)
     script = 'exec "$0" env -i KITH_RANK=$SLURM_PROCID KITH_SIZE=$SLURM_NTASKS "$@"'
     settings = [f"KITH_SERVER={folder}/job", f"KITH_SECRET_FILE={secret}", "KITH_REPORT=routes"]
     result = cluster("srun", "-N1", "-n3", "sh", "-c", script, ISOLATE, *settings, exchange).ok()
@@ -198,6 +203,7 @@ def test_the_declarations_match_pmixs_header():
 def test_no_launcher_with_rank_0_found_by_name(cluster, exchange):
     secret = cluster.state / "secret-by-name"
     secret.write_text("a secret of some length")
+    secret.chmod(0o600)
     env = NO_CMA | {"KITH_SERVER": "node1:7000", "KITH_SECRET_FILE": secret, "KITH_SIZE": 4}
     result = cluster(*SRUN, "sh", "-c", 'KITH_RANK=$SLURM_PROCID exec "$0"', exchange, env=env)
     assert routes(result.ok()) == TWO_HOSTS

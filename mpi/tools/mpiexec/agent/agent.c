@@ -17,6 +17,8 @@
 #include "protocol.h"
 #include "tools/mpiexec/descendants.h"
 #include "tools/mpiexec/linkage/linkage.h"
+#include "tools/mpiexec/linkage/prefix.h"
+#include "tools/mpiexec/linkage/takeover.h"
 
 static struct {
     struct order order;
@@ -26,7 +28,7 @@ static struct {
 static char search[AGENT_PAYLOAD_MOST + 1];
 
 /* Its prefix is NULL under --abi none. */
-static struct linkage linkage = {.brought = AGENT_BROUGHT, .search = search};
+static struct linkage linkage = {.in_image = true, .search = search};
 
 static _Noreturn void give_up(const char *action)
 {
@@ -89,7 +91,7 @@ static bool obey(size_t bytes, int descriptor)
         sched_setaffinity(0, bytes, (cpu_set_t *)packet.payload);
         return true;
     case ORDER_ABI:
-        linkage.prefix = AGENT_PREFIX;
+        linkage.prefix = MOUNTED_PREFIX;
         linkage.abi = abi_named(packet.payload);
         return true;
     default:
@@ -133,8 +135,8 @@ static int execute(char **arguments)
 static void use_kith(int keeper, char **arguments)
 {
     static struct environment environment;
-    for (char **entry = environ; *entry; entry++)
-        environment_put(&environment, *entry);
+    environment = environment_of_process();
+    linkage.several = strcmp(getenv(JOB_SIZE) ?: "", "1") != 0;
     linkage.program = *arguments;
     linkage.arguments = arguments + 1;
     struct reason warning = {""};

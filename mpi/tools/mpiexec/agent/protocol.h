@@ -11,8 +11,6 @@
 /* In the container. */
 #define AGENT_PROGRAM "/.kith-agent"
 #define AGENT_FOLDER "/.kith-job"
-#define AGENT_PREFIX "/.kith" /* holds the libraries of the keeper's prefix */
-#define AGENT_BROUGHT AGENT_PREFIX "/needs"
 #define AGENT_SOCKET_NAME "keeper"
 
 enum { AGENT_PAYLOAD_MOST = 128 << 10 }; /* the kernel's limit on one variable */

@@ -1,50 +1,19 @@
 #include "abis.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "elf_file.h"
 #include "tools/mpiexec/common.h"
 
 const struct abi abis[ABI_COUNT] = {
-    [ABI_STANDARD] = {"standard", "lib", "libmpi_abi.so.1", NULL, "libmpi*_abi*.so.*"},
-    [ABI_MPICH] = {"mpich", "lib/kith/mpich", "libmpi.so.12", "libmpich.so.12", "*.so.*"},
-    [ABI_OPENMPI] = {"openmpi", "lib/kith/openmpi", "libmpi.so.40", NULL, "*.so.*"},
+    [ABI_STANDARD] = {"standard", "lib", "libmpi_abi.so.1", NULL, "_abi.so."},
+    [ABI_MPICH] = {"mpich", "lib/kith/mpich", "libmpi.so.12", "libmpich.so.12", ".so."},
+    [ABI_OPENMPI] = {"openmpi", "lib/kith/openmpi", "libmpi.so.40", NULL, ".so."},
 };
 
-const struct abi *abi_named(const char *name)
+bool abi_admits(const struct abi *abi, const char *name)
 {
-    for (const struct abi *abi = abis; abi < abis + ABI_COUNT; abi++)
-        if (strcasecmp(name, abi->name) == 0)
-            return abi;
-    return NULL;
-}
-
-char *abi_find_library(const struct abi *abi, const char *prefix, const char *name)
-{
-    char *path = text_format("%s/%s/%s", prefix, abi->folder, name);
-    if (fnmatch(abi->pattern, name, 0) == 0 && access(path, R_OK) == 0)
-        return path;
-    free(path);
-    return NULL;
-}
-
-struct line abi_list_libraries(const struct abi *abi, const char *prefix)
-{
-    char *folder = text_format("%s/%s", prefix, abi->folder);
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    struct line names = {0};
-    for (int i = 0; i < count; i++) {
-        if (fnmatch(abi->pattern, entries[i]->d_name, 0) == 0)
-            line_add(&names, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-    free(folder);
-    return names;
+    return starts_with(name, LIBRARY_PREFIX) && strstr(name, abi->mark);
 }
 
 bool abi_is_main_library(const struct abi *abi, const char *name)
@@ -52,14 +21,13 @@ bool abi_is_main_library(const struct abi *abi, const char *name)
     return strcmp(name, abi->library) == 0 || (abi->alias && strcmp(name, abi->alias) == 0);
 }
 
-const struct abi *abi_of_library(const char *prefix, const char *name)
+bool library_is_kith(const char *path)
 {
-    for (const struct abi *abi = abis; abi < abis + ABI_COUNT; abi++) {
-        char *path = abi_find_library(abi, prefix, name);
-        bool has_it = path;
-        free(path);
-        if (has_it || abi_is_main_library(abi, name))
-            return abi;
-    }
-    return NULL;
+    struct elf_file file;
+    if (!path || !elf_file_open(path, &file))
+        return false;
+    static const char own_function[] = "MPIX_Route_from";
+    bool found = memmem(file.names, file.names_size, own_function, sizeof own_function);
+    elf_file_close(&file);
+    return found;
 }

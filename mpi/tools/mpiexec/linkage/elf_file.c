@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tools/mpiexec/common.h"
@@ -58,6 +57,8 @@ static bool parse(struct elf_file *file)
         size_t offset = segments[i].p_offset, size = segments[i].p_filesz;
         if (segments[i].p_type == PT_INTERP)
             file->loader = text_at(file, offset, size);
+        if (segments[i].p_type == PT_TLS)
+            file->tls_size = segments[i].p_memsz + segments[i].p_align;
         if (segments[i].p_type == PT_DYNAMIC) {
             file->entries = table_at(file, offset, size);
             file->entry_count = file->entries ? size / sizeof *file->entries : 0;
@@ -67,19 +68,40 @@ static bool parse(struct elf_file *file)
     return file->names;
 }
 
+const char *file_map(const char *path, size_t *size)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return NULL;
+    off_t end = lseek(descriptor, 0, SEEK_END);
+    *size = (size_t)end;
+    void *bytes = end > 0 ? mmap(NULL, *size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
+    close(descriptor);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+void file_unmap(const char *bytes, size_t size)
+{
+    munmap((void *)bytes, size);
+}
+
+bool file_holds(const char *path, const char *text)
+{
+    size_t size;
+    const char *bytes = file_map(path, &size);
+    if (!bytes)
+        return false;
+    bool holds = memmem(bytes, size, text, strlen(text));
+    file_unmap(bytes, size);
+    return holds;
+}
+
 bool elf_file_open(const char *path, struct elf_file *file)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
+    struct elf_file opened = {0};
+    opened.bytes = file_map(path, &opened.size);
+    if (!opened.bytes)
         return false;
-    struct stat status;
-    void *bytes = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)
-                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
-                      : MAP_FAILED;
-    close(descriptor);
-    if (bytes == MAP_FAILED)
-        return false;
-    struct elf_file opened = {.bytes = bytes, .size = (size_t)status.st_size};
     if (!parse(&opened)) {
         elf_file_close(&opened);
         return false;
@@ -90,7 +112,23 @@ bool elf_file_open(const char *path, struct elf_file *file)
 
 void elf_file_close(struct elf_file *file)
 {
-    munmap((void *)file->bytes, file->size);
+    file_unmap(file->bytes, file->size);
+}
+
+bool elf_file_is_dynamic(const char *path)
+{
+    struct elf_file file;
+    if (!elf_file_open(path, &file))
+        return false;
+    bool has_loader = file.loader;
+    elf_file_close(&file);
+    return has_loader;
+}
+
+unsigned long elf_file_flags(const struct elf_file *file)
+{
+    const ElfW(Dyn) *entry = find_entry(file, DT_FLAGS, 0);
+    return entry ? entry->d_un.d_val : 0;
 }
 
 const char *elf_file_text(const struct elf_file *file, long tag, size_t index)

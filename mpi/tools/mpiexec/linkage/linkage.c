@@ -1,81 +1,24 @@
 #include "linkage.h"
 
-#include <paths.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "elf_file.h"
+#include "takeover.h"
 #include "verdict.h"
 
 #define WAY_OUT "--abi none runs it as it is"
 
-static bool is_same_file(const char *one, const char *other)
+static char *main_library(const struct linkage *linkage, const struct abi *abi)
 {
-    struct stat first, second;
-    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return text_format("%s/%s/%s", linkage->prefix, abi->folder, abi->library);
 }
 
-/* What the user preloads stays in front, where a profiler must be. */
-static bool preload(struct environment *environment, const char *library)
-{
-    return environment_append(environment, "LD_PRELOAD", library);
-}
-
-/* A program's DT_RPATH comes before LD_LIBRARY_PATH, and only preloading beats it. That is kept for
- * this case, since it also beats a profiler or a sanitizer that the program is linked with. */
-static bool displace(const struct linkage *linkage, const struct abi *abi, const char *name,
-                     const char *path, struct environment *environment)
-{
-    char *own = abi_find_library(abi, linkage->prefix, name);
-    bool changed = own && !is_same_file(own, path) && preload(environment, own);
-    free(own);
-    return changed;
-}
-
-/* Each library has its own folder, so that none hides one that the image has. */
-static bool bring(const struct linkage *linkage, const char *name, struct environment *environment)
-{
-    char *folder = text_format("%s/%s", linkage->brought, name);
-    bool changed =
-        access(folder, X_OK) == 0 && environment_append(environment, "LD_LIBRARY_PATH", folder);
-    free(folder);
-    return changed;
-}
-
-/* Changes the variables until the loader finds Kith's libraries, and returns what it then says. */
-static struct trace settle(const struct linkage *linkage, const struct subject *subject,
-                           const struct abi *abi, struct environment *environment)
-{
-    struct elf_file file;
-    bool dynamic = subject->path && elf_file_open(subject->path, &file);
-    if (dynamic)
-        elf_file_close(&file);
-    struct loader loader = subject->loader;
-    loader.later = linkage->brought ? KITH_HWLOC_LIBRARY : NULL;
-    for (;;) {
-        struct trace trace = loader_trace(&loader, dynamic ? subject->path : _PATH_BSHELL,
-                                          environment, subject->abi ? LOOKUP_ALL : LOOKUP_NONE);
-        bool changed = false;
-        for (size_t i = 0; i < trace.names.count; i++) {
-            const char *name = trace.names.words[i], *path = trace.paths.words[i];
-            if (*path)
-                changed |= displace(linkage, abi, name, path, environment);
-            else if (linkage->brought)
-                changed |= bring(linkage, name, environment);
-        }
-        if (!changed)
-            return trace;
-        trace_free(&trace);
-    }
-}
-
+/* This serves a loader that has no audit modules, and a program that asks for libmpi.so. */
 static bool offer(const struct linkage *linkage, const struct abi *abi,
                   struct environment *environment, struct failure *failure)
 {
-    char *library = text_format("%s/%s/%s", linkage->prefix, abi->folder, abi->library);
+    char *library = main_library(linkage, abi);
     bool present = access(library, R_OK) == 0 ||
                    fail(failure, STATUS_FAILURE, "%s: %m; build Kith with %s in KITH_ABIS", library,
                         abi->name);
@@ -86,29 +29,27 @@ static bool offer(const struct linkage *linkage, const struct abi *abi,
     return present;
 }
 
-/* With --abi, the MPI program may be hidden in a script or a module, and have any DT_RPATH. */
-static void preload_all(const struct linkage *linkage, struct environment *environment)
+static bool check_prefix(const struct linkage *linkage, struct failure *failure)
 {
-    struct line names = abi_list_libraries(linkage->abi, linkage->prefix);
-    for (size_t i = 0; i < names.count; i++) {
-        char *path = abi_find_library(linkage->abi, linkage->prefix, names.words[i]);
-        struct stat status;
-        if (path && lstat(path, &status) == 0 && !S_ISLNK(status.st_mode))
-            preload(environment, path);
-        free(path);
-    }
-    line_free(&names);
+    return (takeover_is_possible(linkage->prefix) && !strchr(linkage->prefix, ';')) ||
+           fail(failure, STATUS_FAILURE,
+                "the loader cannot use %.100s" AUDIT_MODULE "; install Kith whole, at a short path "
+                "without colons or semicolons",
+                linkage->prefix);
 }
 
-static bool check_path(const struct linkage *linkage, const struct environment *environment,
-                       struct failure *failure)
+/* The wrapper that would take Kith's variables away from the subject, or NULL. */
+static const char *clearing_wrapper(const struct linkage *linkage, const struct subject *subject)
 {
-    bool preloaded = strstr(environment_get(environment, "LD_PRELOAD") ?: "", linkage->prefix);
-    return !strpbrk(linkage->prefix, preloaded ? " :;" : ":;") ||
-           fail(failure, STATUS_FAILURE,
-                "the loader cannot preload from '%.150s'; move Kith to a path without blanks, "
-                "colons or semicolons",
-                linkage->prefix);
+    static const char *const clearing[] = {"-i", "-", "--ignore-environment", NULL};
+    for (int i = 0; i < subject->wrapper_words; i++) {
+        const char *name = basename(i == 0 ? linkage->program : linkage->arguments[i - 1]);
+        if (strcmp(name, "sudo") == 0)
+            return name;
+        if (strcmp(name, "env") == 0 && is_one_of(linkage->arguments[i], clearing))
+            return "env -i";
+    }
+    return NULL;
 }
 
 static bool check_choice(const struct linkage *linkage, const struct subject *subject,
@@ -124,7 +65,13 @@ static bool check_choice(const struct linkage *linkage, const struct subject *su
                     "--abi %s: %.60s needs %.60s, which is of the %s ABI; leave the flag out",
                     linkage->abi->name, basename(subject->path), subject->library,
                     subject->abi->name);
-    if (linkage->brought && subject->other_libc)
+    const char *wrapper = linkage->several ? clearing_wrapper(linkage, subject) : NULL;
+    if (wrapper && !subject->on_kith)
+        return fail(failure, STATUS_USAGE,
+                    "%s clears the environment, so each rank of %.60s would run alone on another "
+                    "MPI; put it before mpiexec, or " WAY_OUT,
+                    wrapper, basename(subject->path));
+    if (linkage->in_image && subject->other_libc)
         return fail(failure, STATUS_NOT_EXECUTABLE,
                     "Kith can be mounted only into an image with glibc, and this one has another C "
                     "library; build Kith in the image, or " WAY_OUT);
@@ -138,32 +85,46 @@ static bool is_left_alone(const struct linkage *linkage, const struct subject *s
                              (subject->other_libc && subject->abi == &abis[ABI_STANDARD]));
 }
 
-static bool arrange(const struct linkage *linkage, const struct subject *subject,
-                    struct environment *environment, struct reason *warning,
-                    struct failure *failure)
+static bool check_start(const struct linkage *linkage, const struct subject *subject,
+                        const struct abi *abi, const struct environment *environment,
+                        struct reason *warning, struct failure *failure)
 {
-    const struct abi *abi = linkage->abi ?: subject->abi;
-    if (!check_choice(linkage, subject, failure) || !offer(linkage, abi, environment, failure))
-        return false;
-    if (linkage->abi)
-        preload_all(linkage, environment);
-    if (!subject->abi && !linkage->brought)
-        return check_path(linkage, environment, failure);
-    struct trace trace = settle(linkage, subject, abi, environment);
+    if (!subject->abi && !linkage->in_image)
+        return true;
+    struct loader loader = subject->loader;
+    loader.later = linkage->in_image ? KITH_HWLOC_LIBRARY : NULL;
+    char *library = main_library(linkage, abi);
+    struct trace trace = subject->abi
+                             ? loader_trace(&loader, subject->path, environment, LOOKUP_ALL)
+                             : loader_trace(&loader, library, environment, LOOKUP_NONE);
     bool good =
-        check_path(linkage, environment, failure) &&
-        (!linkage->brought || verdict_on_glibc(linkage->prefix, &trace, failure)) &&
+        (!linkage->in_image || verdict_on_glibc(linkage->prefix, &trace, failure)) &&
         (!subject->abi || verdict_on_symbols(subject, environment, &trace, warning, failure));
     trace_free(&trace);
+    free(library);
     return good;
+}
+
+static void take_over(const struct linkage *linkage, struct environment *environment)
+{
+    if (takeover_is_possible(linkage->prefix))
+        takeover_add_module(environment, linkage->prefix);
+    if (linkage->several)
+        takeover_add_guards(environment);
 }
 
 bool linkage_arrange(const struct linkage *linkage, struct environment *environment,
                      struct reason *warning, struct failure *failure)
 {
+    takeover_remove(environment);
     struct subject subject = subject_find(linkage, environment);
+    if (!subject.on_kith || subject.wrapper_words > 0 || linkage->in_image)
+        take_over(linkage, environment);
+    const struct abi *abi = linkage->abi ?: subject.abi;
     bool good = is_left_alone(linkage, &subject) ||
-                arrange(linkage, &subject, environment, warning, failure);
+                (check_choice(linkage, &subject, failure) &&
+                 offer(linkage, abi, environment, failure) && check_prefix(linkage, failure) &&
+                 check_start(linkage, &subject, abi, environment, warning, failure));
     subject_free(&subject);
     return good;
 }

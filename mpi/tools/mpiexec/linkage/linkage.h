@@ -1,8 +1,7 @@
-/* Puts Kith under a program that was linked with another MPI, by the loader's variables.
+/* Puts Kith under a command (takeover.h), and checks the MPI program in it, if one can be seen.
  *
  * It runs where the program will: in mpiexec for a plain process, and in the agent for one in a
- * container. A program that loads a Kith already, or no MPI, is left alone unless an ABI is named.
- */
+ * container. On the host, a command that is itself a program for Kith is left alone. */
 #ifndef KITH_LINKAGE_H
 #define KITH_LINKAGE_H
 
@@ -12,7 +11,8 @@
 
 struct linkage {
     const char *prefix;
-    const char *brought;   /* in an image, the folder with NAME/NAME for what Kith needs; or NULL */
+    bool in_image;
+    bool several;          /* whether the job has more than one rank */
     const struct abi *abi; /* from --abi, or NULL */
     const char *program;
     char *const *arguments; /* those after the program's name */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "elf_file.h"
+#include "prefix.h"
 
 enum { WRAPPER_ARGUMENTS_MOST = 32 };
 
@@ -44,17 +45,6 @@ static char *find_program(const struct linkage *linkage, const struct environmen
     return find_in(linkage, text_format("%s:%s:.", linkage->search ?: "", path), name, X_OK);
 }
 
-static bool is_kith(const char *library)
-{
-    struct elf_file file;
-    if (!library || !elf_file_open(library, &file))
-        return false;
-    static const char own_function[] = "MPIX_Route_from";
-    bool found = memmem(file.names, file.names_size, own_function, sizeof own_function);
-    elf_file_close(&file);
-    return found;
-}
-
 /* Spares what Kith's wrappers built the millisecond that asking the loader takes. */
 static bool finds_kith_first(const struct linkage *linkage, const struct environment *environment,
                              const struct elf_file *file, const char *name)
@@ -64,7 +54,7 @@ static bool finds_kith_first(const struct linkage *linkage, const struct environ
     char *folders = text_format("%s:%s:%s", early ?: "",
                                 environment_get(environment, "LD_LIBRARY_PATH") ?: "", late ?: "");
     char *library = find_in(linkage, folders, name, R_OK);
-    bool found = is_kith(library);
+    bool found = library_is_kith(library);
     free(library);
     return found;
 }
@@ -87,7 +77,7 @@ static void ask_loader(const struct linkage *linkage, const struct environment *
     struct trace trace = loader_trace(&subject->loader, path, environment, LOOKUP_NONE);
     for (size_t i = 0; i < trace.names.count; i++)
         if (note_library(linkage, trace.names.words[i], subject))
-            subject->on_kith |= is_kith(trace.paths.words[i]);
+            subject->on_kith |= library_is_kith(trace.paths.words[i]);
     trace_free(&trace);
 }
 
@@ -126,8 +116,10 @@ struct subject subject_find(const struct linkage *linkage, const struct environm
         char *path = find_program(linkage, environment, linkage->arguments[i]);
         examine(linkage, environment, path, &subject);
         free(subject.library ? subject.path : path);
-        if (subject.library)
+        if (subject.library) {
             subject.path = path;
+            subject.wrapper_words = i + 1;
+        }
     }
     return subject;
 }

@@ -1,0 +1,113 @@
+/* Room for the libraries' thread-local data.
+ *
+ * glibc normally sizes a thread's static block after it has loaded the program's libraries. With an
+ * audit module it does so before, and leaves only its small reserve. A library that needs more,
+ * such as jemalloc or ThreadSanitizer's, then cannot be loaded (glibc's bug 31991). So the program
+ * is started again, with a reserve as large as the block would have been. */
+#include <string.h>
+#include <unistd.h>
+
+#include "audit.h"
+#include "tools/mpiexec/linkage/abis.h"
+
+#define TUNABLE "glibc.rtld.optional_static_tls"
+#define ENLARGED "GLIBC_TUNABLES=kith.enlarged=1:" TUNABLE "="
+#define SPENT "KITH_JOB_RESTARTED=1"
+
+enum { TUNABLE_DEFAULT = 512, SPARE_BYTES = 1024, DECIMAL = 10 };
+
+static const char *loader;
+static size_t needed, granted;
+
+static size_t read_number(const char *text)
+{
+    size_t number = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        number = number * DECIMAL + (size_t)(*text - '0');
+    return number;
+}
+
+static void add_number(struct path *text, size_t number)
+{
+    size_t unit = 1;
+    while (number / unit >= DECIMAL)
+        unit *= DECIMAL;
+    for (; unit > 0; unit /= DECIMAL)
+        path_add_part(text, &(char){(char)('0' + number / unit % DECIMAL)}, 1);
+}
+
+static size_t users_reserve(void)
+{
+    char **entry = process_variable("GLIBC_TUNABLES=");
+    const char *setting = entry ? strstr(*entry, TUNABLE "=") : NULL;
+    return setting ? read_number(setting + strlen(TUNABLE "=")) : TUNABLE_DEFAULT;
+}
+
+/* The program's children are not to inherit the variable. It is overwritten rather than removed,
+ * since some run-times find the auxiliary vector by the list's end. */
+static void take_grant(void)
+{
+    char **entry = process_variable(ENLARGED);
+    if (!entry)
+        return;
+    size_t reserve = read_number(*entry + strlen(ENLARGED));
+    *entry = SPENT;
+    granted = reserve - users_reserve();
+}
+
+/* The path that was executed keeps the process's name, but for a script the arguments are already
+ * its interpreter's. */
+static void start_again(char **variables)
+{
+    static struct path program;
+    path_set(&program, (const char *)auxiliary_value(AT_EXECFN));
+    if (!elf_file_is_dynamic(program.text))
+        path_set_to_program(&program);
+    execve(program.text, process.arguments, variables);
+}
+
+/* Before glibc 2.32 the reserve is fixed, so the program runs without this module. */
+static void enlarge(bool is_certain)
+{
+    static struct path setting;
+    size_t count = process_variable_count(), kept = 0;
+    char *variables[count + 2];
+    bool tunable = file_holds(loader, TUNABLE);
+    if (!tunable && !is_certain)
+        return;
+    for (char **entry = process.variables; *entry; entry++)
+        if (tunable ? strcmp(*entry, SPENT) != 0 : !starts_with(*entry, "LD_AUDIT="))
+            variables[kept++] = *entry;
+    path_set(&setting, ENLARGED);
+    add_number(&setting, users_reserve() + needed);
+    variables[kept] = tunable ? setting.text : NULL;
+    variables[kept + 1] = NULL;
+    start_again(variables);
+}
+
+/* A program would escape from Valgrind, or from a loader that was run as a command. */
+static bool can_start_again(void)
+{
+    char **preloaded = process_variable("LD_PRELOAD=");
+    return auxiliary_value(AT_BASE) != 0 && !(preloaded && strstr(*preloaded, "vgpreload"));
+}
+
+/* A library that does not ask for static room still needs it if the program uses its variables.
+ * No program uses an MPI's. */
+void static_tls_add(const struct link_map *library)
+{
+    if (!loader) {
+        loader = library->l_name;
+        take_grant();
+        return;
+    }
+    struct elf_file file;
+    if (starts_with(basename(library->l_name), LIBRARY_PREFIX) ||
+        !elf_file_open(library->l_name, &file))
+        return;
+    needed += file.tls_size;
+    bool is_certain = file.tls_size > SPARE_BYTES && elf_file_flags(&file) & DF_STATIC_TLS;
+    elf_file_close(&file);
+    if (needed > granted + SPARE_BYTES && file.tls_size > 0 && can_start_again())
+        enlarge(is_certain);
+}
