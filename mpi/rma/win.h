@@ -8,6 +8,7 @@
 
 #include "comm/comm.h"
 #include "datatype/datatype.h"
+#include "p2p/host.h"
 #include "rma/control.h"
 #include "rma/ranges.h"
 #include "rma/segment.h"
@@ -98,6 +99,8 @@ enum { POLLS_PER_PROGRESS = 64 };
 /* For calls that need not wait, but that a program may repeat until another rank acts. */
 static inline void win_poll(struct win *win)
 {
+    if (unlikely(win->segment.region_offset))
+        host_check();
     if (unlikely(++win->polls % POLLS_PER_PROGRESS == 0))
         progress_test();
 }
