@@ -83,6 +83,102 @@ static void test_only_committed_pages_cost(void)
     CHECK(ftruncate(arena.fd, 0) != 0);
 }
 
+static void test_offsets_are_reused(void)
+{
+    enum { SLOTS = 500, TURNS = 5000, MOST_PAGES = 8 };
+    struct arena arena = fresh_arena();
+    static struct {
+        uint64_t offset;
+        size_t bytes;
+    } slots[SLOTS];
+    uint64_t state = 1, page = (uint64_t)getpagesize();
+    for (int turn = 0; turn < TURNS; turn++) {
+        int i = random_between(&state, 0, SLOTS - 1), found;
+        if (slots[i].offset) {
+            CHECK_EQ(pread(arena.fd, &found, sizeof found, (off_t)slots[i].offset), sizeof found);
+            CHECK_EQ(found, i + 1);
+            arena_release(&arena, slots[i].offset);
+        }
+        slots[i].bytes = page * (size_t)random_between(&state, 1, MOST_PAGES);
+        CHECK(arena_carve(&arena, slots[i].bytes, &slots[i].offset, &why));
+        CHECK(slots[i].offset < page * SLOTS * MOST_PAGES);
+        char *memory = use(&arena, slots[i].offset, slots[i].bytes);
+        for (size_t at = 0; at < slots[i].bytes; at += page) {
+            CHECK_EQ(*(int *)(memory + at), 0);
+            *(int *)(memory + at) = i + 1;
+        }
+        munmap(memory, slots[i].bytes);
+    }
+}
+
+static struct arena join_as(const struct arena *arena, uint64_t job)
+{
+    struct arena joined;
+    CHECK(arena_join(dup(arena->fd), &joined, &why) && arena_enter(&joined, job, 0, &why));
+    return joined;
+}
+
+static void test_holds_lapse_with_their_job(void)
+{
+    const uint64_t parent = UINT64_C(1) << 60, child = UINT64_C(1) << 61;
+    struct arena arena = fresh_arena();
+    CHECK(arena_enter(&arena, parent, 0, &why));
+    long empty = bytes_in_use(&arena);
+    int pipes[2];
+    uint64_t offsets[2];
+    CHECK_EQ(pipe(pipes), 0);
+    pid_t pid = child_start();
+    if (pid == 0) {
+        struct arena own = join_as(&arena, child);
+        for (int i = 0; i < 2; i++) {
+            CHECK(arena_carve(&own, MIB, &offsets[i], &why));
+            use(&own, offsets[i], MIB);
+        }
+        arena_note_finalized(&own);
+        CHECK_EQ(write(pipes[1], offsets, sizeof offsets), sizeof offsets);
+        pause();
+    }
+    CHECK_EQ(read(pipes[0], offsets, sizeof offsets), sizeof offsets);
+    CHECK_EQ(arena_presence_of(&arena, child, 0), ARENA_FINALIZED);
+    CHECK_EQ(arena_hold(&arena, offsets[0], parent, parent, &why), ARENA_RANGE_GONE);
+    CHECK_EQ(arena_hold(&arena, offsets[0], child, parent, &why), ARENA_HELD);
+    arena_sweep(&arena);
+    CHECK_EQ(bytes_in_use(&arena), empty + 2 * MIB);
+
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    CHECK_EQ(arena_presence_of(&arena, child, 0), ARENA_ENDED);
+    arena_sweep(&arena);
+    CHECK_EQ(bytes_in_use(&arena), empty + MIB);
+    CHECK_EQ(arena_hold(&arena, offsets[1], child, parent, &why), ARENA_RANGE_GONE);
+    arena_release(&arena, offsets[0]);
+    CHECK_EQ(bytes_in_use(&arena), empty);
+}
+
+/* They spend nearly all their time with the lock. */
+static void test_members_are_killed_at_any_point(void)
+{
+    struct arena arena = fresh_arena();
+    uint64_t state = 2, offset;
+    for (uint64_t job = 1; job <= 30; job++) {
+        pid_t pid = child_start();
+        if (pid == 0) {
+            struct arena own = join_as(&arena, job << 40);
+            for (int i = 0; arena_carve(&own, MIB, &offset, &why); i++)
+                if (i % 2)
+                    arena_release(&own, offset);
+            FAIL("%s", why.text);
+        }
+        usleep((useconds_t)random_between(&state, 200, 3000));
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+        arena_sweep(&arena);
+        CHECK(arena_carve(&arena, 1, &offset, &why));
+        CHECK(offset < 2 * MIB);
+        arena_release(&arena, offset);
+    }
+}
+
 static void test_foreign_descriptors(void)
 {
     struct arena arena = fresh_arena(), joined;
@@ -133,6 +229,9 @@ int main(void)
 {
     test_members_race();
     test_only_committed_pages_cost();
+    test_offsets_are_reused();
+    test_holds_lapse_with_their_job();
+    test_members_are_killed_at_any_point();
     test_foreign_descriptors();
     test_absurd_sizes();
     if (child_start() == 0) {
