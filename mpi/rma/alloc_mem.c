@@ -10,17 +10,29 @@
 #include "runtime/job.h"
 #include "transport/region_cache.h"
 
-enum { LARGEST_SMALL_BLOCK = 128 << 10 };
+enum {
+    LARGEST_SMALL_BLOCK = 128 << 10,
+    SHARED_FROM_THE_START = 8 << 20, /* bounds what a fork copies of blocks that are in no window */
+};
+
+_Static_assert((int)HEAP_LARGEST_SLAB <= (int)SHARE_STEP, "a slab is shared whole or not at all");
 
 /* It lies at the start of what malloc gave, and the block's whole pages follow. */
 struct large_block {
     struct range addresses;
-    bool exposed; /* CMA and adapters may write at any time, so its pages can no longer change */
+    bool exposed;               /* as in area_expose */
     struct shared_pages shared; /* once it is exposed */
 };
 
-static struct heap small_blocks = {.backing = BACKING_SHARED_IF_SPARE};
+static struct heap small_blocks;
 static struct ranges large_blocks;
+
+static int allocate_small(size_t bytes, size_t alignment, char **base)
+{
+    small_blocks.backing =
+        small_blocks.bytes < SHARED_FROM_THE_START ? BACKING_SHARED_IF_SPARE : BACKING_PRIVATE;
+    return heap_allocate(&small_blocks, align_up(bytes, alignment), base);
+}
 
 /* Aligning by hand is several times as fast as posix_memalign. */
 static int allocate_large(size_t bytes, size_t alignment, char **base)
@@ -60,14 +72,14 @@ int kith_alloc_mem(MPI_Aint size, struct info *info, void *baseptr)
 {
     if (size < 0)
         return error_raise(MPI_ERR_SIZE, "size is %lld, which is negative", (long long)size);
+    size_t alignment = HEAP_GRAIN;
     int error = check_pointer(baseptr, "baseptr");
-    if (error)
+    if (error || (info && (error = apply_alignment_hint(info, &alignment))))
         return error;
-    size_t alignment = info ? alignment_asked(info, HEAP_GRAIN) : HEAP_GRAIN;
     size_t bytes = size_max((size_t)size, 1);
     char *base;
     if (bytes <= LARGEST_SMALL_BLOCK && (alignment == HEAP_GRAIN || alignment <= page_size()))
-        error = heap_allocate(&small_blocks, align_up(bytes, alignment), &base);
+        error = allocate_small(bytes, alignment, &base);
     else
         error = allocate_large(bytes, alignment, &base);
     if (!error)
@@ -101,8 +113,11 @@ struct arena_place alloc_mem_expose(const void *base, size_t bytes)
     if (!bytes || !alloc_mem_holds(base, bytes))
         return (struct arena_place){0};
     struct large_block *block = find_large(base);
-    if (!block)
-        return area_place(heap_find(&small_blocks, base).area, base);
+    if (!block) {
+        struct area *slab = heap_find(&small_blocks, base).area;
+        area_expose(slab);
+        return area_place(slab, base);
+    }
     const struct range *addresses = &block->addresses;
     if (!block->exposed)
         share_in_place((char *)addresses->start, addresses->bytes, &block->shared);

@@ -2,8 +2,8 @@
  * window.
  *
  * A large block is malloc's, and its pages are replaced by the arena's at its first window. Small
- * blocks share their pages with others, which that would disturb, so they lie in the arena from the
- * start. Either kind stays private where the arena has no room. */
+ * blocks lie in slabs, where that would hold up the users of other blocks. So the first slabs lie
+ * in the arena from the start. Either kind stays private where the arena has no room. */
 #ifndef KITH_ALLOC_MEM_H
 #define KITH_ALLOC_MEM_H
 

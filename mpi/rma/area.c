@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "rma/share_in_place.h"
 #include "runtime/error.h"
 #include "runtime/job.h"
 #include "transport/region_cache.h"
@@ -172,6 +173,17 @@ void area_release(struct area *area)
     if (area->borrowers)
         tdelete(area, &borrowed_areas, compare);
     destroy(area);
+}
+
+void area_expose(struct area *area)
+{
+    if (!area->is_exposed && !area->pages.offset) {
+        struct shared_pages private = area->pages;
+        share_in_place(private.base, private.bytes, &area->pages);
+        if (!area->pages.bytes)
+            area->pages = private;
+    }
+    area->is_exposed = true;
 }
 
 struct arena_place area_place(const struct area *area, const char *address)

@@ -16,6 +16,7 @@ struct area {
     struct shared_pages pages; /* listed unless they are private */
     uint64_t maker;
     size_t alignment;
+    bool is_exposed;  /* see area_expose */
     size_t borrowers; /* 0 if this process made the range */
 };
 
@@ -34,6 +35,11 @@ int area_borrow(const struct arena_place *place, size_t alignment, struct area *
 
 /* Takes NULL too. Its maker's release takes the memory away from the whole job. */
 void area_release(struct area *area);
+
+/* For private memory that is about to be in a window: it becomes shared if it can. That is tried
+ * only once, since CMA and adapters may write to it from then on. It has at most SHARE_STEP bytes.
+ */
+void area_expose(struct area *area);
 
 struct arena_place area_place(const struct area *area, const char *address);
 

@@ -298,13 +298,13 @@ static int allocate(int flavor, MPI_Aint size, MPI_Count disp_unit, const struct
         info_get_bool(info, "alloc_shared_noncontig", &apart);
     /* Parts that may lie apart share no cache line, and large ones no page. */
     size_t alignment = (size_t)size >= page_size() ? page_size() : CONTROL_ALIGNMENT;
-    if (!apart && comm->rank > 0)
-        alignment = 1;
-    else
-        alignment = alignment_asked(info, alignment);
-    struct part own = {.size = size, .disp_unit = disp_unit, .alignment = alignment};
     int error = check_pointer(baseptr, "baseptr");
-    if (error || (error = create(flavor, &own, info, comm, win)))
+    if (error || (error = apply_alignment_hint(info, &alignment)))
+        return error;
+    struct part own = {.size = size,
+                       .disp_unit = disp_unit,
+                       .alignment = apart || comm->rank == 0 ? alignment : 1};
+    if ((error = create(flavor, &own, info, comm, win)))
         return error;
     memcpy(baseptr, &win_self(*win)->base, sizeof(void *));
     return MPI_SUCCESS;

@@ -7,7 +7,6 @@
 
 enum {
     SMALLEST_SLAB = 64 << 10,
-    LARGEST_SLAB = 8 << 20,
     MOST_EMPTY_BYTES = 32 << 20, /* malloc keeps about as much */
     LIVE = -1,
 };
@@ -77,7 +76,7 @@ COLD static int add_slab(struct heap *heap, size_t bytes)
 {
     struct size_class *size = class_of(heap, bytes);
     size_t block_bytes = round_to_class(bytes);
-    size_t wanted = size_min(size_max(size->bytes, SMALLEST_SLAB), LARGEST_SLAB);
+    size_t wanted = size_min(size_max(size->bytes, SMALLEST_SLAB), HEAP_LARGEST_SLAB);
     size_t capacity = size_max(wanted / block_bytes, 1);
     size_t record_bytes = sizeof(struct slab) + capacity * sizeof(int32_t);
     struct slab *slab = malloc(record_bytes);
@@ -96,6 +95,7 @@ COLD static int add_slab(struct heap *heap, size_t bytes)
         .block_bytes = (uint32_t)block_bytes,
         .capacity = (uint32_t)capacity};
     size->bytes += slab->addresses.bytes;
+    heap->bytes += slab->addresses.bytes;
     ranges_add(&heap->slabs, &slab->addresses);
     LIST_INSERT_HEAD(&size->open, slab, open);
     add_empty(heap, slab);
@@ -110,6 +110,7 @@ COLD static void release_empty_slabs(struct heap *heap, size_t kept_bytes)
         LIST_REMOVE(slab, open);
         ranges_remove(&heap->slabs, &slab->addresses);
         slab->size->bytes -= slab->addresses.bytes;
+        heap->bytes -= slab->addresses.bytes;
         area_release(slab->area);
         free(slab);
     }

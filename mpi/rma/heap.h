@@ -12,6 +12,7 @@
 enum {
     HEAP_GRAIN = 64, /* the least size and alignment: blocks share no cache line */
     HEAP_LARGEST = 1 << 20,
+    HEAP_LARGEST_SLAB = 4 << 20,
     HEAP_SIZES = 52,
     HEAP_RECENT_SLABS = 256,
 };
@@ -20,7 +21,8 @@ struct slab;
 
 /* All zero but for `backing` is an empty heap. */
 struct heap {
-    enum backing backing;
+    enum backing backing; /* of its next slab */
+    size_t bytes;         /* of all its slabs */
     struct ranges slabs;
     struct slab *recent[HEAP_RECENT_SLABS]; /* a cache of those, by a hash of an address */
     struct size_class {

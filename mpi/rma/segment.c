@@ -14,12 +14,17 @@ enum { LARGEST_ALIGNMENT = 1 << 30 };
 static struct heap shared_heap = {.backing = BACKING_SHARED};
 static struct heap private_heap = {.backing = BACKING_PRIVATE};
 
-size_t alignment_asked(const struct info *info, size_t least)
+int apply_alignment_hint(const struct info *info, size_t *alignment)
 {
+    const char *key = "mpi_minimum_memory_alignment", *text = info_get(info, key);
     int64_t asked = 0;
-    info_get_number(info, "mpi_minimum_memory_alignment", &asked);
-    bool usable = asked > 0 && asked <= LARGEST_ALIGNMENT && (asked & (asked - 1)) == 0;
-    return usable ? size_max((size_t)asked, least) : least;
+    if (text && (!info_get_number(info, key, &asked) || asked < 0 || asked > LARGEST_ALIGNMENT ||
+                 (asked & (asked - 1)) != 0))
+        return error_raise(MPI_ERR_INFO_VALUE,
+                           "the info key '%s' is '%.100s', not a power of two up to %d", key, text,
+                           LARGEST_ALIGNMENT);
+    *alignment = size_max(*alignment, (size_t)asked);
+    return MPI_SUCCESS;
 }
 
 static bool suits_heap(size_t bytes, size_t alignment)

@@ -19,8 +19,9 @@ struct segment {
     struct shared_pages in_region; /* with that */
 };
 
-/* The larger of `least` and a power of two given as mpi_minimum_memory_alignment. */
-size_t alignment_asked(const struct info *info, size_t least);
+/* Raises `alignment` to mpi_minimum_memory_alignment, if `info` has that key. A value that cannot
+ * be obeyed is MPI_ERR_INFO_VALUE. */
+int apply_alignment_hint(const struct info *info, size_t *alignment);
 
 int segment_new(size_t bytes, size_t alignment, bool shared, struct segment *segment);
 

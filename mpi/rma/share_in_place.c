@@ -16,7 +16,7 @@
 #include "transport/region_cache.h"
 
 enum {
-    STEP_PAGES = 1024,   /* only so many are in memory twice */
+    SMALLEST_PAGE = 4096,
     MOST_LISTED = 24000, /* which leaves the program a part of vm.max_map_count */
 };
 
@@ -24,7 +24,7 @@ enum {
 struct step {
     char *base;
     size_t pages;
-    uint64_t states[STEP_PAGES];
+    uint64_t states[SHARE_STEP / SMALLEST_PAGE];
 };
 
 static bool is_touched(uint64_t state)
@@ -53,7 +53,7 @@ static int open_pagemap(void)
 
 static size_t step_bytes(size_t left)
 {
-    return size_min(left, STEP_PAGES * page_size());
+    return size_min(left, SHARE_STEP);
 }
 
 static void survey(int pagemap, char *base, size_t bytes, struct step *step)

@@ -5,6 +5,9 @@
 
 #include "rma/shared_pages.h"
 
+/* So much is replaced at once, and is in memory twice meanwhile. */
+enum { SHARE_STEP = 4 << 20 };
+
 /* `base` and `bytes` are whole pages of anonymous memory. Fills `pages`, whose size tells how much
  * has been replaced: less than all if memory is short, or if a device may be using the old pages.
  */

@@ -98,7 +98,7 @@ static void check_right(MPI_Win win, uint64_t seed, MPI_Aint bytes)
     check_message(seed, got, bytes);
     free(got);
     MPI_Win_shared_query(win, right, &mapped, &unit, &theirs);
-    CHECK_EQ(mapped, is_neighbour(right) ? bytes : 0);
+    CHECK(!is_neighbour(right) || mapped == bytes);
     CHECK(random_matches(seed, theirs, mapped));
     if (child_start() == 0) {
         random_fill(seed + 1, theirs, mapped);

@@ -159,6 +159,27 @@ static void memory_is_aligned_and_apart(void)
     blocks[0][9] = blocks[1][9] = 1;
     MPI_Win_free(&win);
     MPI_Free_mem(blocks[0]);
+    const char *const impossible[] = {"96", "-64", "4k", "2147483648"};
+    for (int i = 0; i < LENGTH_OF(impossible); i++) {
+        MPI_Info_set(info, "mpi_minimum_memory_alignment", impossible[i]);
+        CHECK_ERROR_CLASS(MPI_Alloc_mem(10, info, &blocks[0]), MPI_ERR_INFO_VALUE);
+        CHECK_ERROR_CLASS(MPI_Win_allocate(10, 1, info, WORLD, &blocks[1], &win),
+                          MPI_ERR_INFO_VALUE);
+    }
+    for (int alignment = 128; alignment <= 8 * KIB; alignment *= 2) {
+        char text[16];
+        snprintf(text, sizeof text, "%d", alignment);
+        MPI_Info_set(info, "mpi_minimum_memory_alignment", text);
+        for (int i = 0; i < 20; i++) {
+            MPI_Alloc_mem(i / 2 * 1100, info, &blocks[i]);
+            CHECK_EQ((uintptr_t)blocks[i] % alignment, 0);
+        }
+        MPI_Win_allocate(alignment * 5 + 1, 1, info, WORLD, &blocks[20], &win);
+        CHECK_EQ((uintptr_t)blocks[20] % alignment, 0);
+        MPI_Win_free(&win);
+        for (int i = 0; i < 20; i++)
+            MPI_Free_mem(blocks[i]);
+    }
     MPI_Info_free(&info);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "../../../scale/usage.h"
 #include "../window.h"
 #include "child.h"
 
@@ -93,7 +94,7 @@ static void many_blocks(void)
     CHECK(count_mappings() < before + 200);
     for (int i = 0; i < BLOCKS; i++)
         MPI_Free_mem(blocks[i * 7919L % BLOCKS]);
-    CHECK(shared_kib() < 33L * KIB);
+    CHECK(usage_field(getpid(), "status", "VmRSS:") < 48L * KIB);
 }
 
 static void many_windows(void)
@@ -144,6 +145,15 @@ static void cheap_fork(void)
     MPI_Win_allocate_shared(BYTES, 1, MPI_INFO_NULL, WORLD, &table, &win);
     memset(table, 1, BYTES);
     CHECK(faults_of_a_fork() < 200);
+    MPI_Win_free(&win);
+
+    char *last = NULL;
+    for (int i = 0; i < BYTES / KIB; i++)
+        *(last = new_block(4L * KIB)) = 1;
+    CHECK(faults_of_a_fork() < BYTES / KIB / 4);
+    MPI_Win_create(last, 1, 1, MPI_INFO_NULL, WORLD, &win);
+    CHECK(right_is_mapped(win));
+    check_put(win, last);
     MPI_Win_free(&win);
 }
 
