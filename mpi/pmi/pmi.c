@@ -5,12 +5,14 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "locality/clock.h"
 #include "locality/stdio_guard.h"
 #include "pmi/backend.h"
 #include "pmi/channel.h"
+#include "pmi/guard.h"
 #include "pmi/traces.h"
 #include "pmi/watcher.h"
 
@@ -104,6 +106,10 @@ static void hide_launchers(void)
         for (const char *const *name = (*launcher)->contacts; *name; name++)
             unsetenv(*name);
     unsetenv(pmi_standalone.contacts[0]);
+    for (const char *const *name = (const char *[]){GUARD_MPICH, GUARD_OPENMPI, NULL}; *name;
+         name++)
+        if (strcmp(getenv(*name) ?: "", GUARD_VALUE) == 0)
+            unsetenv(*name);
     setenv(JOB_JOINED, "1", 1);
 }
 
@@ -128,6 +134,8 @@ int pmi_exit_status(void)
 
 bool pmi_start(const char *shm_group, struct pmi_job *job, struct reason *why)
 {
+    if (!find_launcher() && !getenv(JOB_SIZE) && pmi_standalone_size() != 1)
+        traces_recover_job();
     const struct pmi_backend *launcher = find_launcher();
     if (!launcher)
         return check_alone(why) && start_alone(job, why);
