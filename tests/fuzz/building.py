@@ -9,7 +9,7 @@ from support.harness import BUILD, ROOT, SUPPORT, run, run_privately
 
 HERE = Path(__file__).parent
 HARNESSES = sorted(path.stem for path in HERE.glob("harnesses/*.c"))
-PROTOCOL = "tests/fuzz/rank.c " + " ".join(
+PROTOCOL = "tests/fuzz/rank.c mpi/runtime/threadsafe.c " + " ".join(
     f"mpi/p2p/{name}.c"
     for name in ["arrival", "channel", "farewell", "incoming", "match", "outgoing", "ticket"]
 )
@@ -46,7 +46,7 @@ class Builder:
     def sources(self, name):
         harness = HERE / f"harnesses/{name}.c"
         named = re.search(r"sources:(.*?)\*/", harness.read_text(), re.DOTALL)[1].replace(" *", "")
-        patterns = named.replace("PROTOCOL", PROTOCOL).split()
+        patterns = dict.fromkeys(named.replace("PROTOCOL", PROTOCOL).split())
         wanted = [each for each in patterns if self.guided or not IN_PARTS.match(each)]
         return [harness, *(path for each in wanted for path in sorted(ROOT.glob(each))), *ENGINE]
 
