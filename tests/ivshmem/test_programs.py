@@ -25,6 +25,7 @@ LONE_RANKS = "a1 b1 c2 d2 e2"
         ("rma/moving.c", 3, "shm"),
         ("rma/synchronising.c", 5, "shm"),
         ("rma/windows.c", 3, "shm"),
+        ("rma/alloc_mem.c", 2, "shm"),
     ],
 )
 def test_every_pair_through_the_region(kith, tmp_path, source, ranks, layout):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support.guests import Running, wait_until
-from support.harness import PRIVATE_NETWORK, namespaces_allowed, require_namespaces, run
+from support.harness import PRIVATE_NETWORK, ROOT, namespaces_allowed, require_namespaces, run
 from support.regions import (
     LEAN,
     MIB,
@@ -116,3 +116,16 @@ def test_a_stopped_job_outlasts_one_that_needs_its_memory(kith, region, start):
     send(stopped, signal.SIGCONT)
     finish(stopped)
     assert is_empty(kith, region)
+
+
+def test_a_region_that_turns_blank_gives_no_wrong_data(kith, region, start):
+    """As one does whose device is unplugged."""
+    job = start(0, [kith.compile(ROOT / "tests/ivshmem/watcher.c")])
+    send(job, signal.SIGSTOP)
+    with region.open("r+b") as file:
+        file.write(bytes(region.stat().st_size))
+    send(job, signal.SIGCONT)
+    result = job.wait()
+    assert result.status == 1 and "has lost its region" in result.stderr, result
+    assert "wrong data" not in result.stdout
+    assert not any(region.read_bytes())

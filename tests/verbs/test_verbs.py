@@ -217,6 +217,7 @@ def test_a_dead_link_ends_the_job(kith, tmp_path):
         "rma/moving",
         "rma/synchronising",
         "rma/windows",
+        "rma/alloc_mem",
     ],
 )
 def test_mpi_program(kith, tmp_path, name):
