@@ -23,6 +23,7 @@ struct pmi_backend {
 
     /* Waits in the last barrier. */
     bool (*leave)(struct reason *why);
+    bool (*leave_is_timed)(void); /* optional */
     void (*finish)(void);
 
     /* Asks for the job's end, at any time after `connect`. True if the channel will now close. */

@@ -175,6 +175,11 @@ static bool leave(struct reason *why)
     return true;
 }
 
+bool pmi_leave_is_timed(void)
+{
+    return pmi.backend->leave_is_timed && pmi.backend->leave_is_timed();
+}
+
 /* No thread is started for this: a profiler that hooks pthread_create has shut down by now. */
 void pmi_leave(void (*wake)(void))
 {

@@ -52,6 +52,10 @@ bool pmi_share_secret(struct pmi_job *job, struct reason *why);
 /* Gathers `bytes` from every rank into `all`, in rank order. Collective. */
 bool pmi_exchange(const void *mine, size_t bytes, void *all, struct reason *why);
 
+/* Whether the launcher fails a last barrier that lasts long, as Slurm's PMIx does after 5 minutes.
+ * The ranks must then wait for each other by other means first. The same on all ranks. */
+bool pmi_leave_is_timed(void);
+
 /* Enters the job's last barrier and returns at once, so that the caller can go on serving its
  * peers. `wake` is called, from any thread, once pmi_all_left has turned true. */
 void pmi_leave(void (*wake)(void));

@@ -213,6 +213,18 @@ static bool pmix_exchange(const void *mine, size_t bytes, void *all, struct reas
     return true;
 }
 
+static bool server_is_slurm(void)
+{
+    static const char prefix[] = "slurm.pmix.";
+    return strncmp(client.self.job, prefix, strlen(prefix)) == 0;
+}
+
+/* Slurm 22.05 lets each host out of a fence without data as soon as its own ranks have come. */
+static bool pmix_leave(struct reason *why)
+{
+    return server_is_slurm() ? collect(why) : barrier(why);
+}
+
 static void pmix_finish(void)
 {
     client.connected = false;
@@ -235,7 +247,8 @@ const struct pmi_backend pmi_pmix = {
     .join = pmix_join,
     .share_secret = pmix_share_secret,
     .exchange = pmix_exchange,
-    .leave = barrier,
+    .leave = pmix_leave,
+    .leave_is_timed = server_is_slurm,
     .finish = pmix_finish,
     .abort = pmix_abort,
 };
