@@ -11,8 +11,4 @@ void wakeup_arm(int fd);
 /* Names the watching thread's epoll descriptor, or -1. It rings for each event with NULL data. */
 void wakeup_use(int events);
 
-static inline void wakeup_stop(void)
-{
-}
-
 #endif
