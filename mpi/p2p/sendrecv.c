@@ -52,8 +52,11 @@ static int start_exchange(const struct outgoing *message, unsigned flags, bool r
                           struct data into, int source, int tag, struct comm *comm,
                           struct request **request)
 {
-    static const struct request_ops ops = {
-        .report = receive_report, .destroy = destroy_exchange, .list_needs = list_exchange};
+    /* Only the receive is cancelled, as when the send has left at once. */
+    static const struct request_ops ops = {.cancel = request_cancel_transfer,
+                                           .report = receive_report,
+                                           .destroy = destroy_exchange,
+                                           .list_needs = list_exchange};
     gpu_order(message->data);
     gpu_order(into);
     size_t bytes = sizeof(struct exchange) + (replace ? into.bytes : 0);

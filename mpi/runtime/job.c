@@ -26,6 +26,7 @@ enum { INTRODUCTION_BYTES = 384 };
 union introduction {
     struct {
         char version[PMI_VERSION_BYTES];
+        uint32_t unknown_settings; /* a hash */
         struct card card;
         struct cpu_budget budget;
     };
@@ -119,6 +120,7 @@ static int introduce(struct start *start)
 {
     struct card *card = &start->mine.card;
     cpu_budget_read("", &start->mine.budget);
+    start->mine.unknown_settings = settings_hash_unknown();
     card->arena = job.arena.id;
     card->gpu_pid = (uint32_t)gpu_introduce();
     card->routes = (uint16_t)settings.routes;
@@ -162,6 +164,16 @@ static bool check_verbs_cm(const union introduction *all, struct reason *why)
     return true;
 }
 
+/* Rank 0 has warned already. Of the ranks that share other unknown names, the first does. */
+static void warn_of_own_unknown_settings(const union introduction *all)
+{
+    int first = 0;
+    while (all[first].unknown_settings != all[job.rank].unknown_settings)
+        first++;
+    if (first == job.rank && first > 0)
+        settings_warn_unknown();
+}
+
 static int exchange(struct start *start)
 {
     size_t count = (size_t)job.size;
@@ -175,6 +187,7 @@ static int exchange(struct start *start)
                !check_versions(all, &start->why) || !check_verbs_cm(all, &start->why)) {
         error = error_raise(MPI_ERR_OTHER, "%s", start->why.text);
     } else {
+        warn_of_own_unknown_settings(all);
         for (size_t rank = 0; rank < count; rank++) {
             cards[rank] = all[rank].card;
             budgets[rank] = all[rank].budget;

@@ -39,7 +39,7 @@ static void run_tasks(void)
     }
 }
 
-static bool pass(bool patient)
+static ALWAYS_INLINE bool pass(bool patient)
 {
     skips = 0;
     bool moved = channels_progress(patient);

@@ -184,20 +184,36 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool is_known(const char *entry)
+static bool is_unknown(const char *entry)
 {
+    if (!starts_with(entry, PREFIX) || starts_with(entry, LAUNCHER_PREFIX))
+        return false;
     for (const struct setting *setting = settings_table; setting->name; setting++)
         if (starts_with(entry, setting->name) && entry[strlen(setting->name)] == '=')
-            return true;
-    return starts_with(entry, LAUNCHER_PREFIX);
+            return false;
+    return true;
 }
 
 void settings_warn_unknown(void)
 {
     for (char **entry = environ; entry && *entry; entry++)
-        if (starts_with(*entry, PREFIX) && !is_known(*entry))
+        if (is_unknown(*entry))
             fprintf(stderr, "kith: warning: %.*s is not a setting of Kith, and is ignored\n",
                     (int)strcspn(*entry, "="), *entry);
+}
+
+uint32_t settings_hash_unknown(void)
+{
+    uint32_t sum = 0;
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (!is_unknown(*entry))
+            continue;
+        uint32_t hash = 0;
+        for (const char *letter = *entry; *letter && *letter != '='; letter++)
+            hash = hash * 31 + (unsigned char)*letter;
+        sum += hash;
+    }
+    return sum;
 }
 
 bool settings_allow(enum route route)

@@ -46,6 +46,9 @@ void settings_unload(void);
 /* Warns on stderr of each KITH_* variable that Kith does not know. */
 void settings_warn_unknown(void);
 
+/* Of the names of those, in any order. */
+uint32_t settings_hash_unknown(void);
+
 /* shm+cma implies shm, and self is always allowed. */
 bool settings_allow(enum route route);
 

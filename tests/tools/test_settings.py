@@ -89,3 +89,9 @@ def test_bad_value_stops_a_job(kith):
 def test_unknown_name_does_not_stop_a_job(kith):
     result = kith.job(2, kith.compile(HERE / "findmpi/hello.c"), env={"KITH_ROUTE": "tcp"}).ok()
     assert "KITH_ROUTE is not a setting" in result.stderr
+
+
+def test_unknown_name_of_some_ranks_is_reported_once(kith):
+    hello = kith.compile(HERE / "findmpi/hello.c")
+    result = kith.launch("-n", 1, hello, ":", "-n", 2, "env", "KITH_ROUTE=tcp", hello).ok()
+    assert result.stderr.count("KITH_ROUTE is not a setting") == 1, result

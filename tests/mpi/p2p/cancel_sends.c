@@ -88,6 +88,21 @@ static void test_nothing_goes_to_nobody(send_call *call)
     CHECK(!end(&request));
 }
 
+static void test_an_exchange_loses_only_its_receive(int bytes)
+{
+    static char incoming[MOST];
+    MPI_Request request;
+    MPI_Status status;
+    int unused, cancelled;
+    MPI_Isendrecv(outgoing[0], bytes, MPI_CHAR, 0, 0, &unused, 1, MPI_INT, 0, 1, MPI_COMM_SELF,
+                  &request);
+    MPI_Cancel(&request);
+    MPI_Recv(incoming, bytes, MPI_CHAR, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(cancelled && memcmp(incoming, outgoing[0], bytes) == 0);
+}
+
 int main(void)
 {
     send_call *const calls[] = {MPI_Isend,     MPI_Ibsend,     MPI_Issend,
@@ -108,5 +123,7 @@ int main(void)
     }
     test_nothing_goes_to_nobody(MPI_Isend);
     test_nothing_goes_to_nobody(MPI_Ibsend);
+    test_an_exchange_loses_only_its_receive(1);
+    test_an_exchange_loses_only_its_receive(MOST);
     MPI_Finalize();
 }
