@@ -15,6 +15,7 @@
 #include "runtime/tool.h"
 #include "stuck/census.h"
 #include "stuck/summary.h"
+#include "stuck/tree.h"
 #include "stuck/wait.h"
 
 struct job job;
@@ -246,11 +247,20 @@ static void wake(void)
     doorbell_ring(own_doorbell);
 }
 
+static void await_all_ranks(void)
+{
+    struct tree tree = tree_make(false);
+    tree_await_all(&tree);
+    free(tree.ranks);
+}
+
 void job_finish(void)
 {
     census_finish();
     ports_close_all();
     routes_say_goodbye();
+    if (pmi_leave_is_timed())
+        await_all_ranks();
     summary_finish();
     job.leaving = true;
     pmi_leave(wake);

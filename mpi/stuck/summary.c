@@ -3,12 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "comm/context.h"
 #include "locality/clock.h"
 #include "p2p/channel.h"
 #include "runtime/engine.h"
 #include "runtime/job.h"
-#include "stuck/wait.h"
+#include "stuck/tree.h"
 
 enum { ROUTES = ROUTE_TCP + 1 };
 
@@ -21,13 +20,6 @@ struct totals {
     double lifetime, inside; /* sums, in seconds */
     struct extreme least, most;
     struct traffic sent[ROUTES];
-};
-
-/* The ranks that have the setting, as a binomial tree. */
-struct tree {
-    int *ranks;
-    int size, index;
-    int span; /* of this rank's subtree, a power of two */
 };
 
 static struct {
@@ -60,61 +52,6 @@ void summary_call_ends(void)
 {
     if (timing.calls > 0 && --timing.calls == 0)
         timing.inside += clock_now() - timing.entered;
-}
-
-static struct tree tree_make(void)
-{
-    struct tree tree = {.ranks = allocate_or_abort((size_t)job.size * sizeof(int)), .span = 1};
-    for (int rank = 0; rank < job.size; rank++) {
-        if (rank == job.rank)
-            tree.index = tree.size;
-        if (job.peers[rank]->card.summarizes)
-            tree.ranks[tree.size++] = rank;
-    }
-    while (tree.span < tree.size && !(tree.index & tree.span))
-        tree.span *= 2;
-    return tree;
-}
-
-static struct envelope envelope_from(int index)
-{
-    return (struct envelope){context_derive(job.id, CONTEXT_GROUP, 0), index, 0};
-}
-
-/* These messages are not the program's, so no report counts them. */
-static void send_to(const struct tree *tree, int index, const void *bytes, size_t count)
-{
-    struct transfer send = {0};
-    transfer_send(&send, job.peers[tree->ranks[index]], envelope_from(tree->index),
-                  data_of_bytes(bytes, count), SEND_ATTENDED);
-    send.channel->sent.messages--;
-    send.channel->sent.bytes -= count;
-    wait_until(&send.done);
-}
-
-static void receive_from(int index, void *bytes, size_t count)
-{
-    struct transfer receive = {0};
-    transfer_receive(&receive, envelope_from(index), data_of_bytes(bytes, count));
-    wait_until(&receive.done);
-}
-
-static bool has_child(const struct tree *tree, int distance)
-{
-    return distance < tree->span && tree->index + distance < tree->size;
-}
-
-/* A message's route is not settled until its receiver has seen it. */
-static void await_all(const struct tree *tree)
-{
-    for (int distance = 1; has_child(tree, distance); distance *= 2)
-        receive_from(tree->index + distance, NULL, 0);
-    if (tree->index > 0) {
-        send_to(tree, tree->index - tree->span, NULL, 0);
-        receive_from(tree->index - tree->span, NULL, 0);
-    }
-    for (int distance = 1; has_child(tree, distance); distance *= 2)
-        send_to(tree, tree->index + distance, NULL, 0);
 }
 
 static void add(struct totals *totals, const struct totals *more)
@@ -185,17 +122,18 @@ void summary_finish(void)
     int64_t end = timing.calls > 0 ? timing.entered : clock_now();
     struct extreme own = {timing.inside, job.rank};
     struct totals totals = {seconds(end - timing.start), seconds(timing.inside), own, own, {{0}}};
-    struct tree tree = tree_make();
-    await_all(&tree);
+    struct tree tree = tree_make(true);
+    /* A message's route is not settled until its receiver has seen it. */
+    tree_await_all(&tree);
     for (int route = 0; route < ROUTES; route++)
         totals.sent[route] = route_traffic(route);
-    for (int distance = 1; has_child(&tree, distance); distance *= 2) {
+    for (int distance = 1; tree_has_child(&tree, distance); distance *= 2) {
         struct totals below;
-        receive_from(tree.index + distance, &below, sizeof below);
+        tree_receive(&tree, tree.index + distance, &below, sizeof below);
         add(&totals, &below);
     }
     if (tree.index > 0)
-        send_to(&tree, tree.index - tree.span, &totals, sizeof totals);
+        tree_send(&tree, tree.index - tree.span, &totals, sizeof totals);
     else
         print_whole(&totals, tree.size);
     free(tree.ranks);
