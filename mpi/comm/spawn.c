@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 
 #include "calls/dynamic.h"
 #include "coll/coll.h"
@@ -9,6 +10,7 @@
 #include "comm/port.h"
 #include "pmi/services.h"
 #include "runtime/info.h"
+#include "runtime/text.h"
 
 /* The root's arguments. */
 struct order {
@@ -94,11 +96,58 @@ static bool apply_soft(struct approach *approach, const char *soft, int *ranks)
     return true;
 }
 
+static bool apply_errhandler(struct approach *approach, const struct info *hints,
+                             struct pmi_program *program)
+{
+    const char *name = info_get(hints, INITIAL_ERRHANDLER_KEY);
+    const struct errhandler *errhandler = name ? errhandler_named(name) : &errors_are_fatal;
+    if (!errhandler)
+        return approach_fail(approach, MPI_ERR_INFO_VALUE,
+                             "the info key '%s' is '%.100s', not " ERRHANDLER_NAMES,
+                             INITIAL_ERRHANDLER_KEY, name);
+    program->errhandler = errhandler_name(errhandler);
+    return true;
+}
+
+/* Children run on mpiexec's machine, so a key that asks for another must fail. Some are the
+ * standard's, and the rest MPICH's and Open MPI's. mpiexec judges the names of hosts. */
+static bool apply_place(struct approach *approach, const struct info *hints,
+                        struct pmi_program *program)
+{
+    static const char *const file_keys[] = {"file", "hostfile", "add-hostfile", "machinefile"};
+    static const char *const host_keys[] = {"host", "hosts", "add-host"};
+    for (size_t i = 0; i < sizeof file_keys / sizeof *file_keys; i++)
+        if (info_get(hints, file_keys[i]))
+            return approach_fail(approach, MPI_ERR_SPAWN,
+                                 "the info key '%s' is not supported; leave it out, and the "
+                                 "processes run on mpiexec's machine",
+                                 file_keys[i]);
+    for (size_t i = 0; i < sizeof host_keys / sizeof *host_keys; i++) {
+        const char *hosts = info_get(hints, host_keys[i]);
+        if (hosts && program->hosts && strcmp(hosts, program->hosts) != 0)
+            return approach_fail(approach, MPI_ERR_INFO_VALUE,
+                                 "the info key '%s' names other hosts than another key does",
+                                 host_keys[i]);
+        if (hosts)
+            program->hosts = hosts;
+    }
+    struct utsname machine;
+    uname(&machine);
+    const char *arch = info_get(hints, "arch");
+    return !arch || text_is(arch, machine.machine) ||
+           approach_fail(approach, MPI_ERR_SPAWN,
+                         "the info key 'arch' is '%.100s', but this machine is %s", arch,
+                         machine.machine);
+}
+
 static bool apply_hints(struct approach *approach, const struct info *hints,
                         struct pmi_program *program)
 {
     program->folder = info_get(hints, "wdir");
     program->search = info_get(hints, "path");
+    program->variables = info_get(hints, "env");
+    if (!apply_errhandler(approach, hints, program) || !apply_place(approach, hints, program))
+        return false;
     const char *appnum = info_get(hints, "appnum"), *soft = info_get(hints, "soft");
     int64_t number = program->appnum;
     if (appnum && (!info_get_number(hints, "appnum", &number) || number < 0 || number > INT_MAX))

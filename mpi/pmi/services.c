@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "pmi/backend.h"
@@ -44,27 +45,37 @@ static bool request_end(struct request *request, enum frame_type type, struct an
     if (!written)
         answered = refuse(why, "no memory for a request to mpiexec");
     else if (request->bytes > CHANNEL_REQUEST_MOST)
-        answered = refuse(why, "the arguments take %zu bytes, and mpiexec takes %d at most",
-                          request->bytes, CHANNEL_REQUEST_MOST);
+        answered =
+            refuse(why, "the arguments and variables take %zu bytes, and mpiexec takes %d at most",
+                   request->bytes, CHANNEL_REQUEST_MOST);
     else
         answered = pmi_mpiexec_ask(type, request->words, request->bytes, answer, why);
     free(request->words);
     return answered;
 }
 
-static void add_program(struct request *request, const struct pmi_program *program)
+/* Their count, and then those. `words` ends with NULL, or is NULL. */
+static void add_list(struct request *request, char *const *words)
 {
     int count = 0;
-    while (program->arguments && program->arguments[count])
+    while (words && words[count])
         count++;
+    add_number(request, count);
+    for (int i = 0; i < count; i++)
+        add_word(request, words[i]);
+}
+
+static void add_program(struct request *request, const struct pmi_program *program)
+{
     add_number(request, program->ranks);
     add_number(request, program->appnum);
     add_word(request, program->folder);
     add_word(request, program->search);
-    add_number(request, count + 1);
+    add_word(request, program->errhandler);
+    add_word(request, program->hosts);
+    add_word(request, program->variables);
     add_word(request, program->command);
-    for (int i = 0; i < count; i++)
-        add_word(request, program->arguments[i]);
+    add_list(request, program->arguments);
 }
 
 bool pmi_spawn(const struct pmi_program *programs, int count, const char *parent_port, int *number,
@@ -79,6 +90,10 @@ bool pmi_spawn(const struct pmi_program *programs, int count, const char *parent
     char *here = getcwd(NULL, 0);
     add_word(&request, here);
     free(here);
+    struct utsname machine;
+    uname(&machine);
+    add_word(&request, machine.nodename);
+    add_list(&request, environ);
     for (int i = 0; i < count; i++)
         if (programs[i].ranks > 0)
             add_program(&request, &programs[i]);

@@ -12,11 +12,15 @@
 struct pmi_program {
     int ranks, appnum;
     const char *folder, *search; /* as mpiexec's -wdir and -path; NULL for none */
+    const char *errhandler;      /* the initial one's name */
+    const char *hosts;           /* names with commas between, each maybe with ":SLOTS"; or NULL */
+    const char *variables;       /* lines of NAME=VALUE, or NULL */
     const char *command;
     char *const *arguments; /* those after the command; NULL ends them, or stands for none */
 };
 
-/* Starts a job whose ranks are told `parent_port`, and gives its number. */
+/* Starts a job whose ranks are told `parent_port`, and gives its number. mpiexec is told this
+ * process's folder, host name and variables. */
 bool pmi_spawn(const struct pmi_program *programs, int count, const char *parent_port, int *number,
                struct reason *why);
 

@@ -8,7 +8,6 @@
 
 #include "calls/environment.h"
 #include "calls/info.h"
-#include "pmi/channel.h"
 #include "runtime/error.h"
 #include "runtime/info.h"
 #include "runtime/job.h"
@@ -43,8 +42,6 @@ static int set_words(struct info *info, const char *key, int count, char *const 
 
 static int describe_process(int argc, char **argv, struct info *info)
 {
-    if (!initial_errhandler_name())
-        return error_raise(MPI_ERR_OTHER, JOB_ERRHANDLER " is not " ERRHANDLER_NAMES);
     if (!argv || argc < 1) {
         argc = 1;
         argv = &program_invocation_name;
@@ -53,12 +50,12 @@ static int describe_process(int argc, char **argv, struct info *info)
     uname(&machine);
     char path[PATH_MAX], *folder = getcwd(path, sizeof path);
     int error;
-    if ((error = set_words(info, "command", 1, argv)) ||
+    if ((error = initial_errhandler_check()) || (error = set_words(info, "command", 1, argv)) ||
         (error = set_words(info, "argv", argc - 1, argv + 1)) ||
         (error = info_set(info, "host", machine.nodename)) ||
         (error = info_set(info, "arch", machine.machine)) ||
         (error = set_words(info, "wdir", 1, &folder)) ||
-        (error = info_set(info, INITIAL_ERRHANDLER_KEY, initial_errhandler_name())))
+        (error = info_set(info, INITIAL_ERRHANDLER_KEY, errhandler_name(initial_errhandler))))
         return error;
     return info_set(info, MEMORY_KINDS_KEY, memory_kinds());
 }

@@ -52,12 +52,19 @@ struct errhandler *errhandler_named(const char *name)
     return NULL;
 }
 
-const char *initial_errhandler_name(void)
+const char *errhandler_name(const struct errhandler *errhandler)
 {
-    for (int i = 0; i < NAMED && !initial_is_unknown; i++)
-        if (named[i].errhandler == initial_errhandler)
+    for (int i = 0; i < NAMED; i++)
+        if (named[i].errhandler == errhandler)
             return named[i].name;
     return NULL;
+}
+
+int initial_errhandler_check(void)
+{
+    if (initial_is_unknown)
+        return error_raise(MPI_ERR_OTHER, JOB_ERRHANDLER " is not " ERRHANDLER_NAMES);
+    return MPI_SUCCESS;
 }
 
 __attribute__((constructor(102))) static void predefine_errhandlers(void)

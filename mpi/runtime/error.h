@@ -31,11 +31,12 @@ extern struct errhandler errors_are_fatal, errors_abort, errors_return;
  * hears of failures while they do not exist. */
 extern struct errhandler *initial_errhandler;
 
-/* The predefined handler that the info key mpi_initial_errhandler calls `name`, or NULL. */
-struct errhandler *errhandler_named(const char *name);
+/* Raises an error if the launcher gave a name that no handler has. */
+int initial_errhandler_check(void);
 
-/* The name of the initial one, or NULL if the launcher gave a name that none has. */
-const char *initial_errhandler_name(void);
+/* Between the predefined handlers and the values of INITIAL_ERRHANDLER_KEY. NULL for any other. */
+struct errhandler *errhandler_named(const char *name);
+const char *errhandler_name(const struct errhandler *errhandler);
 
 #define INITIAL_ERRHANDLER_KEY "mpi_initial_errhandler"
 #define ERRHANDLER_NAMES "mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return"

@@ -124,8 +124,9 @@ void fuzz_seeds(void)
     WORDS(FRAME_PUBLISH, "service\0port");
     WORDS(FRAME_LOOKUP, "service\0");
     WORDS(FRAME_UNPUBLISH, "service\0port");
-    /* The port, the folder, 3 ranks, appnum 0, no folder, no path, and 2 arguments. */
-    WORDS(FRAME_SPAWN, "port\0/\0003\0000\0\0\0002\0program\0argument");
+    /* The parent, with 1 variable; then 3 ranks, appnum 0, no folder, no path, and 1 argument. */
+    WORDS(FRAME_SPAWN, "port\0/\0here\0001\0A=a\0003\0000\0\0\0mpi_errors_abort\0here:2\0B=b\0"
+                       "program\0001\0argument");
     WORDS(FRAME_SPAWNED, "1");
     hello(1, 1, 2);
     seed_end("names and a spawn", ACCEPTED);
