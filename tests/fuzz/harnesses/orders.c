@@ -4,7 +4,7 @@
  * sources: PROTOCOL mpi/rma/server.c mpi/rma/order.c mpi/rma/access.c mpi/rma/errand.c
  * mpi/rma/dynamic.c mpi/rma/ranges.c mpi/datatype/export.c mpi/datatype/typemap.c
  * mpi/datatype/layout.c mpi/datatype/pack.c mpi/datatype/blocks*.c mpi/datatype/datatype.c
- * mpi/runtime/object.c mpi/runtime/threadsafe.c
+ * mpi/runtime/object.c
  */
 #include "calls/rma.h"
 #include "datatype/typemap.h"
