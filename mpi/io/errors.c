@@ -42,11 +42,9 @@ enum { CLASSES = sizeof classes / sizeof *classes };
 
 struct error_scope file_default_scope = {.errhandler = &errors_return};
 
-/* After the predefined handlers have got their first reference. */
 __attribute__((constructor(103))) static void set_default_scope(void)
 {
     file_default_scope.object.handle = (intptr_t)MPI_FILE_NULL;
-    object_hold(&errors_return.object);
     error_set_defaults(KIND_FILE, &file_default_scope, NULL);
 }
 

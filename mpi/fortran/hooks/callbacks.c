@@ -38,10 +38,10 @@ static void errhandler_in_fortran(errhandler_function *function, enum kind kind,
 
 void kith_fortran_adopt_errhandler(MPI_Errhandler handle)
 {
-    engine_enter();
+    threadsafe_enter();
     struct errhandler *errhandler = object_find(KIND_ERRHANDLER, (intptr_t)handle);
     errhandler->proxy = errhandler_in_fortran;
-    engine_leave();
+    threadsafe_leave();
 }
 
 static int copy_in_fortran(const struct attribute_call *call, void **copy, int *wanted)
