@@ -49,6 +49,10 @@ struct section {
 ABI_EXPORT int kith_fortran_section_type(struct fortran_call call, const struct section *section,
                                          MPI_Count count, MPI_Datatype type, MPI_Datatype *made);
 
+/* Fails, as kith_fortran_fail does, if the CPU may not copy the section: it is in a GPU's memory.
+ */
+ABI_EXPORT int kith_fortran_check_copyable(struct fortran_call call, const struct section *section);
+
 enum request_event { REQUEST_STARTING, REQUEST_REPORTED, REQUEST_FREED };
 
 /* Runs inside the engine. A request may be reported more than once. */

@@ -110,7 +110,8 @@ static void give_back(struct copy *copy)
 void *sections_copy(struct sections *sections, const struct descriptor *buffer, bool written)
 {
     struct section section;
-    if (!read_descriptor(buffer, &section))
+    if (sections->error || !read_descriptor(buffer, &section) ||
+        (sections->error = kith_fortran_check_copyable(sections->call, &section)))
         return buffer->base;
     size_t bytes = section.block_bytes;
     for (int axis = 0; axis < section.axis_count; axis++)

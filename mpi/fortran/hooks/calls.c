@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "comm/topology.h"
+#include "gpu/detect.h"
 #include "p2p/request.h"
 #include "runtime/engine.h"
 
@@ -24,6 +25,15 @@ int kith_fortran_fail(struct fortran_call call, int class, const char *text)
 {
     engine_enter();
     return fortran_call_finish(call, error_raise(class, "%s", text));
+}
+
+int kith_fortran_check_copyable(struct fortran_call call, const struct section *section)
+{
+    if (!gpu_holds(section->base, NULL, section->block_bytes))
+        return MPI_SUCCESS;
+    return kith_fortran_fail(call, MPI_ERR_BUFFER,
+                             "a buffer is an array section with gaps in a GPU's memory; pass a "
+                             "contiguous one, with a datatype for the gaps");
 }
 
 static int count_peers(const struct comm *comm, enum fortran_peers which)
