@@ -12,10 +12,13 @@ function(kith_fortran_library abi name soversion lib_folder include_folder)
   set(modules ${include}/mpi.mod ${include}/mpi_f08.mod ${include}/mpi_f08_types.mod)
   add_custom_command(
     OUTPUT ${generated}/modules.o
-    BYPRODUCTS ${generated}/procedures.c ${generated}/sentinels.h ${include}/mpif.h ${modules}
+    BYPRODUCTS ${generated}/procedures.c ${generated}/sentinels.h ${include}/mpif.h
+               ${include}/checked/mpif.h ${modules}
     COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/mpi/abi/generator/generate_fortran.py
             ${abi} ${generated}
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${generated}/mpif.h ${include}/mpif.h
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${generated}/checked/mpif.h
+            ${include}/checked/mpif.h
     COMMAND ${CMAKE_Fortran_COMPILER} -c -O1 -fPIC -ffree-line-length-none -J${include}
             -I${CMAKE_CURRENT_SOURCE_DIR} ${generated}/modules.f90 -o ${generated}/modules.o
     DEPENDS ${tables} ${generator_inputs} ${fortran_generator} ${interfaces}
@@ -32,6 +35,7 @@ function(kith_fortran_library abi name soversion lib_folder include_folder)
   target_link_libraries(fortran_${abi} PRIVATE mpi_${abi})
   kith_place_library(fortran_${abi} ${name} ${soversion} ${lib_folder})
   install(FILES ${include}/mpif.h ${modules} DESTINATION ${include_folder})
+  install(FILES ${include}/checked/mpif.h DESTINATION ${include_folder}/checked)
 endfunction()
 
 # kith_place_library(TARGET NAME SOVERSION FOLDER): finds the libraries that it needs beside itself.

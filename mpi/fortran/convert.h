@@ -18,11 +18,13 @@
     extern __typeof__(target)(identifier) __asm__(symbol) \
         __attribute__((weak, alias(#target), visibility("default")))
 
-/* The same, under each compiler's spelling of the name. */
+/* The same, under the spellings of gfortran and its flags, and then of all compilers. */
+#define FORTRAN_EXPORT_GFORTRANS(target, lower) \
+    FORTRAN_EXPORT(target, lower##_);           \
+    FORTRAN_EXPORT(target, lower##__);          \
+    FORTRAN_EXPORT(target, lower)
 #define FORTRAN_EXPORT_SPELLINGS(target, lower, UPPER) \
-    FORTRAN_EXPORT(target, lower##_);                  \
-    FORTRAN_EXPORT(target, lower##__);                 \
-    FORTRAN_EXPORT(target, lower);                     \
+    FORTRAN_EXPORT_GFORTRANS(target, lower);           \
     FORTRAN_EXPORT_AS(target, exported_##UPPER, #UPPER)
 
 /* Only Open MPI's handles are not their Fortran values. */

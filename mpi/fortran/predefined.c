@@ -61,9 +61,9 @@ static void size_of(const struct descriptor *x, MPI_Fint *size, MPI_Fint *ierror
         *ierror = MPI_SUCCESS;
 }
 
-#define EXPORT_PROCEDURE(target, name) \
-    FORTRAN_EXPORT(target, name##_);   \
-    FORTRAN_EXPORT(target, p##name##_)
+#define EXPORT_PROCEDURE(target, name)      \
+    FORTRAN_EXPORT_GFORTRANS(target, name); \
+    FORTRAN_EXPORT_GFORTRANS(target, p##name)
 FORTRAN_EXPORT_SPELLINGS(sync_reg, mpi_f_sync_reg, MPI_F_SYNC_REG);
 FORTRAN_EXPORT_SPELLINGS(sync_reg, pmpi_f_sync_reg, PMPI_F_SYNC_REG);
 EXPORT_PROCEDURE(sync_reg, mpi_f_sync_reg_f08);

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "fortran/kinds.h"
+
 struct copy {
     struct copy *next;
     struct section section;
@@ -16,24 +18,25 @@ struct copy {
 /* Returns whether the section has gaps. */
 static bool read_descriptor(const struct descriptor *buffer, struct section *section)
 {
-    ptrdiff_t block = 1, element = (ptrdiff_t)buffer->element_bytes;
+    if (!buffer->base)
+        return false;
+    ptrdiff_t block = (ptrdiff_t)buffer->element_bytes;
     int axes = 0;
     for (int i = 0; i < buffer->rank; i++) {
-        ptrdiff_t count = buffer->axes[i].upper - buffer->axes[i].lower + 1;
-        ptrdiff_t stride = buffer->axes[i].stride;
+        ptrdiff_t count = descriptor_count(buffer, i), stride = descriptor_stride(buffer, i);
         if (count <= 0)
-            return false; /* empty, or of assumed size */
+            return false;
         if (axes == 0 && stride == block) {
             block *= count;
         } else if (count > 1) {
             section->axes[axes].count = count;
-            section->axes[axes++].stride = stride * element;
+            section->axes[axes++].stride = stride;
         }
     }
     section->base = buffer->base;
-    section->block_bytes = (size_t)(block * element);
+    section->block_bytes = (size_t)block;
     section->axis_count = axes;
-    return axes > 0 && element > 0;
+    return axes > 0 && block > 0;
 }
 
 MPI_Count sections_describe(struct sections *sections, const struct descriptor *buffer,
@@ -42,7 +45,7 @@ MPI_Count sections_describe(struct sections *sections, const struct descriptor *
     struct section section;
     if (sections->error || !read_descriptor(buffer, &section))
         return count;
-    MPI_Datatype given = FROM_FORTRAN(MPI_Type, MPI_Datatype, *datatype), made;
+    MPI_Datatype given = fortran_datatype(*datatype), made;
     sections->error = kith_fortran_section_type(sections->call, &section, count, given, &made);
     if (made == MPI_DATATYPE_NULL)
         return count;
@@ -55,7 +58,7 @@ void sections_require_contiguous(struct sections *sections, const struct descrip
                                  const char *name)
 {
     struct section section;
-    if (!read_descriptor(buffer, &section))
+    if (sections->error || !read_descriptor(buffer, &section))
         return;
     char text[128];
     snprintf(text, sizeof text, "%s is an array section with gaps, but must be contiguous", name);

@@ -1,4 +1,4 @@
-/* The buffers of one call through mpi_f08, which may be array sections.
+/* The buffers of one call through a module, which may be array sections.
  *
  * A contiguous one is used as it is. For any other, a call whose buffer has a count and a datatype
  * of its own gets a datatype that describes the section. The others get a copy, which a request
@@ -7,20 +7,7 @@
 #define KITH_FORTRAN_SECTIONS_H
 
 #include "fortran/convert.h"
-
-/* How gfortran, since version 8, passes an argument of assumed type and rank. */
-struct descriptor {
-    void *base;
-    ptrdiff_t offset;
-    size_t element_bytes;
-    int version;
-    unsigned char rank, type;
-    short attribute;
-    ptrdiff_t span;
-    struct {
-        ptrdiff_t stride, lower, upper; /* in elements */
-    } axes[];
-};
+#include "fortran/descriptor.h"
 
 enum { MOST_SECTIONS = 2 }; /* in one call */
 

@@ -53,14 +53,25 @@ def test_output_runs_with_no_environment(moved, tmp_path, wrapper, abi):
 def test_show(kith):
     include, link = f"-I{kith.path}/include", link_flags(kith.path / "lib")
     assert shown(kith.mpicc, "-show") == ["cc", include, *link]
-    assert shown(kith.mpicc, "a.c", "-link_info") == ["cc", include, "a.c", *link]
+    assert shown(kith.mpicc, "a.c", "-link_info") == ["cc", include, link[0], "a.c", *link[1:]]
     assert shown(kith.mpicc, "-compile_info") == ["cc", include]
     assert shown(kith.mpicc, "-showme:compile") == [include]
     assert shown(kith.mpicc, "--showme:link") == link
     assert shown(kith.path / "bin/mpicxx", "-show", "-c") == ["c++", include, "-c"]
-    assert shown(kith.mpicc, "--abi=MPICH", "-show")[1:] == [
-        f"{include}/kith/mpich",
-        *link_flags(kith.path / "lib/kith/mpich", "-lmpi"),
+
+
+def test_only_installed_abis_are_taken(kith, tmp_path):
+    (tmp_path / "bin").mkdir()
+    mpicc = shutil.copy(kith.mpicc, tmp_path / "bin")
+    result = run(mpicc, "--abi=mpich", "-c", HELLO, cwd=tmp_path)
+    assert result.status == 2
+    assert "cannot build for the mpich ABI" in result.stderr
+    include = tmp_path / "include/kith/mpich"
+    include.mkdir(parents=True)
+    (include / "mpi.h").touch()
+    assert shown(mpicc, "--abi=MPICH", "-show")[1:] == [
+        f"-I{include}",
+        *link_flags(tmp_path / "lib/kith/mpich", "-lmpi"),
     ]
 
 
@@ -68,10 +79,12 @@ def test_shown_command_survives_a_shell(kith, tmp_path):
     prefix = tmp_path / 'it\'s $HOME, `a` "b" \\'
     (prefix / "bin").mkdir(parents=True)
     shutil.copy(kith.mpicc, prefix / "bin")
+    (prefix / "include").symlink_to(kith.path / "include")
     words = ['-DNAME="a b"', "", "*", "a;b"]
     line = run(prefix / "bin/mpicc", "-show", *words).ok().stdout
     printed = run("sh", "-c", f"printf '%s\\n' {line}").ok().stdout.splitlines()
-    assert printed == ["cc", f"-I{prefix}/include", *words, *link_flags(prefix / "lib")]
+    folder, *link = link_flags(prefix / "lib")
+    assert printed == ["cc", f"-I{prefix}/include", folder, *words, *link]
 
 
 @pytest.mark.parametrize(
@@ -102,3 +115,6 @@ def test_mistakes_are_named(kith):
         result = run(kith.mpicc, *arguments)
         assert result.status == 2
         assert "standard, mpich or openmpi" in result.stderr
+    result = run(kith.mpicc, "-echo", HELLO)
+    assert result.status == 2
+    assert "-echo is not supported" in result.stderr

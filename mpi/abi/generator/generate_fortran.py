@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fortran_writer import modules, sentinels, symbols
+from fortran_writer import include_files, modules, sentinels, symbols
 from fortran_writer.bindings import bindings_of, procedures_of
 from fortran_writer.constants import fortran_constants
 from generate import SOURCE, write
@@ -25,7 +25,8 @@ def main() -> None:
         for binding in bindings_of(table.stem, procedure)
     ]
     constants = fortran_constants(read_constants(SOURCE / "constants.txt", abi), abi)
-    write(output / "mpif.h", modules.include_file(abi, constants, bindings))
+    write(output / "mpif.h", include_files.plain(abi, constants, bindings))
+    write(output / "checked/mpif.h", include_files.checked(abi, constants, bindings))
     write(output / "modules.f90", modules.modules_source(abi, constants, bindings))
     write(output / "sentinels.h", sentinels.header(abi, constants["MPI_STATUS_SIZE"].value))
     write(output / "procedures.c", symbols.library_source(abi, constants, bindings))

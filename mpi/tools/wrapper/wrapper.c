@@ -2,11 +2,13 @@
  * The prefix is wherever this program lies, so it can be moved. */
 #include <err.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runtime/settings.h"
+#include "tools/wrapper/fortran_flags.h"
 
 #if defined(WRAP_CXX)
 #define COMPILER settings.cxx
@@ -49,6 +51,9 @@ struct request {
     struct words user; /* the arguments that are the compiler's */
     unsigned shown;    /* the parts to print, or 0 to run the command */
     bool has_input, stops_before_link;
+#ifdef WRAP_FORTRAN
+    struct fortran_flags flags;
+#endif
 };
 
 static void *checked(void *memory)
@@ -123,6 +128,9 @@ static void parse(char **arguments, struct request *request)
             request->abi = find_abi(argument + strlen(ABI_OPTION "="));
         } else if (parts_shown_by(argument)) {
             request->shown = parts_shown_by(argument);
+        } else if (strcmp(argument, "-echo") == 0) {
+            /* MPICH's option, which the compiler would take for the entry point "cho". */
+            errx(EXIT_USAGE, "-echo is not supported; -show prints the command");
         } else {
             pass_on(request, argument);
             if (takes_value(argument) && *arguments)
@@ -159,12 +167,26 @@ static void add_compiler(struct words *command)
     }
 }
 
+/* The compiler would otherwise take the system's mpi.h and libmpi without a word. */
+static void check_installed(const char *prefix, const struct abi *abi)
+{
+    char header[PATH_MAX];
+    snprintf(header, sizeof header, "%s/include%s/mpi.h", prefix, abi->folder);
+    if (access(header, F_OK) != 0)
+        err(EXIT_USAGE, "this Kith cannot build for the %s ABI: %s", abi->name, header);
+}
+
 static void compose(const struct request *request, unsigned parts, struct words *command)
 {
     const struct abi *abi = request->abi;
     char *prefix = find_prefix();
+    check_installed(prefix, abi);
     if (parts & PART_COMPILER)
         add_compiler(command);
+#ifdef WRAP_FORTRAN
+    if (parts & PART_COMPILE && request->flags.widens_kinds && !request->flags.forbids_descriptors)
+        add(command, "-I%s/include%s/checked", prefix, abi->folder);
+#endif
     if (parts & PART_COMPILE)
         add(command, "-I%s/include%s", prefix, abi->folder);
 #ifdef SANITIZERS
@@ -177,10 +199,12 @@ static void compose(const struct request *request, unsigned parts, struct words 
     if (parts & PART_COMPILE)
         add(command, "-fallow-argument-mismatch");
 #endif
+    /* Before the user's folders, which may hold another MPI's libmpi. */
+    if (parts & PART_LINK)
+        add(command, "-L%s/lib%s", prefix, abi->folder);
     for (size_t i = 0; parts & PART_USER && i < request->user.count; i++)
         add(command, "%s", request->user.word[i]);
     if (parts & PART_LINK) {
-        add(command, "-L%s/lib%s", prefix, abi->folder);
         /* Not -Wl, which would split a path at its commas. */
         add(command, "-Xlinker");
         add(command, "-rpath");
@@ -229,6 +253,11 @@ int main(int argc, char **argv)
 
     struct request request = {.abi = &abis[0]};
     parse(argv + (argc > 0), &request);
+#ifdef WRAP_FORTRAN
+    fortran_flags_read_line(&request.flags, COMPILER);
+    for (size_t i = 0; i < request.user.count; i++)
+        fortran_flags_read(&request.flags, request.user.word[i]);
+#endif
     unsigned parts = request.shown ? request.shown : ALL_PARTS;
     if (parts == ALL_PARTS && (request.stops_before_link || !(request.has_input || request.shown)))
         parts &= ~PART_LINK;
@@ -237,6 +266,9 @@ int main(int argc, char **argv)
     compose(&request, parts, &command);
     if (request.shown)
         show(&command);
+#ifdef WRAP_FORTRAN
+    fortran_flags_explain_failure(&request.flags);
+#endif
     execvp(command.word[0], command.word);
     err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE,
         "cannot run the compiler '%s' (" COMPILER_SETTING " chooses another)", command.word[0]);

@@ -88,6 +88,30 @@ class Binding:
         return self.name + ("_f08ts" if self.having(Role.BUFFER) else "_f08")
 
     @property
+    def fts_name(self) -> str | None:
+        """Under this name, the older bindings pass buffers with their descriptors."""
+        takes_them = self.having(Role.BUFFER) and not self.having(Role.TEXT)
+        return f"{self.name}_fts" if takes_them and not (self.is_mpi1 or self.is_large) else None
+
+    @property
+    def keeps_buffers(self) -> bool:
+        """Whether the library may use a buffer after the call has returned."""
+        words = ("_begin", "_end", "attach", "Get_address")
+        return (
+            self.subject == "rma"
+            or self.request is not None
+            or any(word in self.name for word in words)
+        )
+
+    @property
+    def needs_c_descriptors(self) -> bool:
+        """Whether a temporary copy of a buffer would lose data; see mpi/fortran/descriptor.h.
+        gfortran 12 cannot make one for a polymorphic object, so other calls do without.
+        """
+        only_names_memory = self.name in ("MPI_Get_address", "MPI_Free_mem")
+        return bool(self.having(Role.BUFFER)) and self.keeps_buffers and not only_names_memory
+
+    @property
     def result(self) -> str | None:
         """The C type of a function's result."""
         result = self.entry.procedure.result
@@ -173,3 +197,8 @@ def bindings_of(subject: str, procedure: Procedure) -> list[Binding]:
         for entry in entries_of(procedure)
         if exists_in_fortran(entry)
     ]
+
+
+def c_label(specific: str) -> str:
+    """The symbol of a specific procedure's BIND(C) form."""
+    return f"kith_{specific.lower()}"

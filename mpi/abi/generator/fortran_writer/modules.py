@@ -1,12 +1,13 @@
-"""Writes mpif.h and the modules. They hold declarations alone: the procedures are written in C."""
+"""Writes the modules. They hold declarations alone: the procedures are written in C."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from kinds import HANDLES
 
 from . import sentinels
-from .bindings import Argument, Binding, Role
+from .bindings import Argument, Binding, Role, c_label
 from .constants import Named
 
 TYPES = {
@@ -29,17 +30,18 @@ PREDEFINED_CALLBACKS = [
 C_POINTER = "use, intrinsic :: iso_c_binding, only: c_ptr"
 
 
-def keeps_buffers(binding: Binding) -> bool:
-    """Whether the library may use a buffer after the call has returned."""
-    words = ("_begin", "_end", "attach", "Get_address")
-    return (
-        binding.subject == "rma"
-        or binding.request is not None
-        or any(word in binding.name for word in words)
-    )
+@dataclass(frozen=True)
+class Form:
+    """How one interface declares a procedure's arguments."""
+
+    f08: bool = False
+    c_pointer: bool = False
+    descriptors: bool = False
+    label: str | None = None  # makes it BIND(C)
 
 
-def type_of(argument: Argument, binding: Binding, f08: bool, c_pointer: bool) -> str:
+def type_of(argument: Argument, binding: Binding, form: Form) -> str:
+    f08 = form.f08
     address = "integer" if binding.is_mpi1 else TYPES["MPI_Aint"]
     match argument.role:
         case Role.HANDLE:
@@ -51,51 +53,57 @@ def type_of(argument: Argument, binding: Binding, f08: bool, c_pointer: bool) ->
         case Role.TEXT:
             return "character(len=*)"
         case Role.ALLOCATED | Role.DETACHED:
-            return "type(c_ptr)" if c_pointer else address
+            return "type(c_ptr)" if form.c_pointer else address
         case _ if argument.role == Role.VALUE or argument.c_type == "MPI_Aint":
             return address
     return TYPES[argument.c_type]
 
 
-def declaration(argument: Argument, binding: Binding, f08: bool, c_pointer: bool) -> str:
+def declaration(argument: Argument, binding: Binding, form: Form) -> str:
     name, role = argument.name, argument.role
     intent = ", intent(in)" if argument.is_input else ""
     if role == Role.CALLBACK:
-        return f"procedure({argument.c_type}) :: {name}" if f08 else f"external :: {name}"
-    if role in (Role.BUFFER, Role.DETACHED) and not f08:
+        return f"procedure({argument.c_type}) :: {name}" if form.f08 else f"external :: {name}"
+    if role == Role.BUFFER and form.descriptors:
+        # ASYNCHRONOUS also refuses a vector subscript, whose copy gfortran would not copy back.
+        lasts = binding.keeps_buffers or not argument.is_input
+        return f"type(*), dimension(..){intent}{', asynchronous' if lasts else ''} :: {name}"
+    if role in (Role.BUFFER, Role.DETACHED) and not form.f08:
         return f"type(*), dimension(*) :: {name}\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}"
-    if role == Role.BUFFER:
-        asynchronous = ", asynchronous" if keeps_buffers(binding) else ""
-        return f"type(*), dimension(..){intent}{asynchronous} :: {name}"
-    type_ = type_of(argument, binding, f08, c_pointer)
+    type_ = type_of(argument, binding, form)
     shape = [SHAPES.get(name, "*")] if argument.is_array else []
     if role == Role.STATUS and type_ == "integer":
         shape.insert(0, "MPI_STATUS_SIZE")
     return f"{type_}{intent} :: {name}" + (f"({','.join(shape)})" if shape else "")
 
 
-def interface_body(name: str, binding: Binding, f08: bool, c_pointer: bool) -> list[str]:
+def interface_body(name: str, binding: Binding, form: Form) -> list[str]:
     names = [each.name for each in binding.arguments]
-    lines = [declaration(each, binding, f08, c_pointer) for each in binding.arguments]
+    lines = [declaration(each, binding, form) for each in binding.arguments]
     if binding.has_ierror:
         names.append("ierror")
-        lines.append(f"integer{', optional' if f08 else ''}, intent(out) :: ierror")
+        lines.append(f"integer{', optional' if form.f08 else ''}, intent(out) :: ierror")
     if binding.result:
         lines.append(f"{TYPES[binding.result]} :: {name}")
     sort = "function" if binding.result else "subroutine"
     uses = [C_POINTER] if any("c_ptr" in line for line in lines) else []
-    return [f"{sort} {name}({', '.join(names)})", *uses, "import", *lines, f"end {sort}"]
+    bind = f' bind(C, name="{form.label}")' if form.label else ""
+    return [f"{sort} {name}({', '.join(names)}){bind}", *uses, "import", *lines, f"end {sort}"]
 
 
 def mpi_interfaces(bindings: list[Binding], prefix: str) -> Iterable[str]:
+    """The PMPI_ procedures take plain addresses, since that is what a profiler has."""
     for binding in bindings:
         if binding.is_large:
             continue
-        name, allocates = prefix + binding.name, binding.having(Role.ALLOCATED)
+        name, allocates, form = prefix + binding.name, binding.having(Role.ALLOCATED), Form()
+        if binding.fts_name and not prefix:
+            name, bound = binding.fts_name, binding.needs_c_descriptors
+            form = Form(descriptors=True, label=c_label(name) if bound else None)
         yield f"interface {name}" if allocates else "interface"
-        yield from interface_body(name, binding, f08=False, c_pointer=False)
+        yield from interface_body(name, binding, form)
         if allocates:
-            yield from interface_body(f"{name}_cptr", binding, f08=False, c_pointer=True)
+            yield from interface_body(f"{name}_cptr", binding, Form(c_pointer=True))
         yield "end interface"
 
 
@@ -107,11 +115,14 @@ def f08_interfaces(bindings: list[Binding], prefix: str) -> Iterable[str]:
     for name, specifics in generics.items():
         yield f"interface {prefix}{name}"
         for each in specifics:
-            yield from interface_body(prefix + each.f08_name, each, f08=True, c_pointer=True)
+            bound = each.needs_c_descriptors and not prefix
+            label = c_label(each.f08_name) if bound else None
+            form = Form(f08=True, c_pointer=True, descriptors=True, label=label)
+            yield from interface_body(prefix + each.f08_name, each, form)
         yield "end interface"
 
 
-def parameters(constants: dict[str, Named], f08: bool) -> Iterable[str]:
+def parameters(constants: dict[str, Named], f08: bool, sections: bool) -> Iterable[str]:
     """In statements that fit a line of fixed form."""
     for each in constants.values():
         typed = f08 and each.is_handle
@@ -119,27 +130,16 @@ def parameters(constants: dict[str, Named], f08: bool) -> Iterable[str]:
         yield f"parameter ({each.name}={f'{each.type}({each.value})' if typed else each.value})"
     for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"):
         yield f"logical {name}"
-        yield f"parameter ({name}=.{str(f08).lower()}.)"
+        yield f"parameter ({name}=.{str(sections).lower()}.)"
 
 
-def older_declarations(abi: str, constants: dict[str, Named]) -> list[str]:
+def older_declarations(abi: str, constants: dict[str, Named], sections: bool) -> list[str]:
     """What mpif.h and the module mpi have in common."""
     return [
-        *parameters(constants, f08=False),
+        *parameters(constants, f08=False, sections=sections),
         *sentinels.declarations(abi, f08=False),
         *(f"external {name}" for name in PREDEFINED_CALLBACKS),
     ]
-
-
-def include_file(abi: str, constants: dict[str, Named], bindings: list[Binding]) -> str:
-    """Valid in both fixed and free form."""
-    lines = older_declarations(abi, constants)
-    for each in bindings:
-        if each.result:
-            names = f"{each.name}, P{each.name}"
-            lines += [f"{TYPES[each.result]} {names}", f"external {names}"]
-    title = f"! Kith's mpif.h for the {abi} ABI. Generated; BSD-3-Clause.\n"
-    return title + "".join(f"      {line}\n" for line in lines)
 
 
 def status_type(constants: dict[str, Named]) -> Iterable[str]:
@@ -170,16 +170,21 @@ def types_module(constants: dict[str, Named]) -> Iterable[str]:
 
 
 def modules_source(abi: str, constants: dict[str, Named], bindings: list[Binding]) -> str:
+    """The module mpi renames its procedures, since a generic name would refuse an array's element
+    as the start of an array argument.
+    """
+    renamed = [f"{each.name} => {each.fts_name}" for each in bindings if each.fts_name]
     lines = [
         *types_module(constants),
-        *("module mpi", "use mpi_f08_types", "implicit none"),
-        *older_declarations(abi, constants),
+        *("module mpi_specifics", "use mpi_f08_types", "implicit none"),
+        *older_declarations(abi, constants, sections=True),
         "include 'mpi_interfaces.inc'",
         *mpi_interfaces(bindings, ""),
         *mpi_interfaces(bindings, "P"),
         "end module",
+        *("module mpi", f"use mpi_specifics, {', '.join(renamed)}", "end module"),
         *("module mpi_f08", "use mpi_f08_types", "implicit none"),
-        *parameters(constants, f08=True),
+        *parameters(constants, f08=True, sections=True),
         *sentinels.declarations(abi, f08=True),
         "include 'mpi_f08_interfaces.inc'",
         *f08_interfaces(bindings, ""),

@@ -1,4 +1,4 @@
-"""Writes the functions that take the buffers of mpi_f08, which may be array sections."""
+"""Writes the functions that take buffers with descriptors, which may be array sections."""
 
 from .bindings import Argument, Binding, Role
 from .wrappers import call_of, function, parameter_list
@@ -41,6 +41,27 @@ def resolve(index: int, binding: Binding, passed: dict[str, str]) -> list[str]:
     return []
 
 
+def kind_checks(binding: Binding) -> list[str]:
+    """For each buffer that counts on every rank, and that a count and a datatype describe."""
+    names = {each.name for each in binding.arguments}
+    only_at_root = "sendbuf" if "catter" in binding.name else "recvbuf"
+    checks = []
+    for index, each in enumerate(binding.arguments):
+        following = binding.arguments[index + 1 :]
+        while following and following[0].role == Role.BUFFER:
+            following = following[1:]
+        if each.role != Role.BUFFER or ("root" in names and each.name == only_at_root):
+            continue
+        if [other.c_type for other in following[1:2]] != ["MPI_Datatype"]:
+            continue
+        count, datatype = following[:2]
+        if count.role == Role.NUMBER and not count.is_array:
+            op = "op" if "op" in names else "NULL"
+            facts = f'{each.name}, "{each.name}", *{count.name}, *{datatype.name}, {op}'
+            checks.append(f"kinds_check(&sections, {facts});")
+    return checks
+
+
 def section_wrapper(name: str, inner: str, binding: Binding) -> str:
     passed = {each.name: each.name for each in binding.arguments}
     preparations = [
@@ -58,8 +79,24 @@ def section_wrapper(name: str, inner: str, binding: Binding) -> str:
         f"void {name}({parameter_list(binding, 'const struct descriptor')})",
         [
             f"struct sections sections = {{.call = {origin}, .request = {request}}};",
+            *kind_checks(binding),
             *preparations,
             f"if (!sections.error) {call}",
             "sections_finish(&sections, ierror);",
+        ],
+    )
+
+
+def c_descriptor_wrapper(name: str, inner: str, binding: Binding) -> str:
+    buffers = [each.name for each in binding.having(Role.BUFFER)]
+    passed = [
+        f"descriptor_from_c({each.name}, &{each.name}_room)" if each.name in buffers else each.name
+        for each in binding.arguments
+    ]
+    return function(
+        f"void {name}({parameter_list(binding, 'const struct c_descriptor')})",
+        [
+            *(f"struct descriptor {each}_room;" for each in buffers),
+            f"{inner}({', '.join([*passed, 'ierror'])});",
         ],
     )

@@ -24,6 +24,8 @@ class Sentinel:
             type_ = "type(MPI_Status)"
         elif type_ == "status":
             type_, shape = "integer", ",".join(filter(None, ["MPI_STATUS_SIZE", shape]))
+        if type_ == "integer":
+            type_ = f"integer({INTEGER_BYTES})"  # No flag may move a common block's members.
         return type_, f"MPI_{name}({shape})" if shape else f"MPI_{name}"
 
 

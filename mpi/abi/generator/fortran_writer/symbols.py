@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from kinds import HANDLES
 
-from .bindings import Binding, Role
+from .bindings import Binding, Role, c_label
 from .constants import Named
-from .sections import section_wrapper
+from .sections import c_descriptor_wrapper, section_wrapper
 from .sentinels import other_spellings
 from .wrappers import function, wrapper
 
@@ -51,7 +51,9 @@ def f08_names(binding: Binding, abi: str) -> list[str]:
     prefixes = ["mpi", "pmpi", "pmpir"] if abi == "mpich" else ["mpi", "pmpi"]
     if abi == "openmpi" and binding.name == "MPI_Barrier_init":
         prefixes += ["mpix", "pmpix"]
-    return [f"{prefix}{stem}_" for prefix in prefixes for stem in stems]
+    own = [f"{prefix}{binding.f08_name.lower()}" for prefix in ("", "p")]
+    flagged = [f"{name}{ending}" for name in own for ending in ("", "__")]
+    return [f"{prefix}{stem}_" for prefix in prefixes for stem in stems] + flagged
 
 
 def open_mpi_f08_names(binding: Binding) -> list[str]:
@@ -59,6 +61,22 @@ def open_mpi_f08_names(binding: Binding) -> list[str]:
     stem = binding.name.lower().removeprefix("mpi")
     families = ["mpi", "mpix"] if binding.entry.is_persistent_collective else ["mpi"]
     return [f"{prefix}{family}{stem}_f08_" for prefix in ("", "p") for family in families]
+
+
+def public(specific: str) -> str:
+    """A call by this name reaches a profiler that replaces the procedure."""
+    return f"exported_{specific.lower()}_"
+
+
+def descriptor_fronts(binding: Binding) -> Iterable[str]:
+    """What Kith's own modules call, on the way to the procedures that the standard names."""
+    if fts := binding.fts_name:
+        yield section_wrapper(f"front_{fts}", public(binding.name), binding)
+        yield f"FORTRAN_EXPORT_GFORTRANS(front_{fts}, {fts.lower()});"
+    if binding.needs_c_descriptors:
+        for specific in filter(None, [binding.fts_name, binding.f08_name]):
+            yield c_descriptor_wrapper(f"c_{specific}", public(specific), binding)
+            yield from exports(f"c_{specific}", [c_label(specific)])
 
 
 def procedure_source(binding: Binding, abi: str) -> Iterable[str]:
@@ -76,6 +94,7 @@ def procedure_source(binding: Binding, abi: str) -> Iterable[str]:
     else:
         modern = plain
     yield from exports(modern, f08_names(binding, abi))
+    yield from descriptor_fronts(binding)
 
 
 def comparison_names(abi: str, equal: bool) -> Iterable[str]:
@@ -139,7 +158,7 @@ def module_contents(abi: str, constants: dict[str, Named]) -> Iterable[str]:
 
 
 def library_source(abi: str, constants: dict[str, Named], bindings: list[Binding]) -> str:
-    lines = [f'#include "fortran/{name}.h"' for name in ("convert", "sections", "special")]
+    lines = [f'#include "fortran/{name}.h"' for name in ("convert", "kinds", "sections", "special")]
     for binding in bindings:
         lines += procedure_source(binding, abi)
     if abi != "standard":

@@ -1,7 +1,7 @@
 """Writes the C function behind each Fortran procedure, which converts its arguments.
 
 One function serves all three bindings, since they pass everything but buffers alike. sections.py
-puts another in front of it for the buffers of mpi_f08.
+puts another in front of it for buffers that come with descriptors.
 """
 
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ SPECIAL = {
     *("MPI_Info_get", "MPI_Info_get_string", "MPI_Session_get_nth_pset"),
     *("MPI_Type_extent", "MPI_Type_lb", "MPI_Type_ub"),
 }
+TYPE_QUERIES = ("MPI_Type_size", "MPI_Type_extent", "MPI_Type_get_")
 # Leading blanks count in these strings.
 VERBATIM = {"comm_name", "type_name", "win_name", "string"}
 
@@ -29,6 +30,8 @@ class Body:
 
 
 def from_fortran(handle: Handle, value: str) -> str:
+    if handle.c_type == "MPI_Datatype":
+        return f"fortran_datatype({value})"
     return f"FROM_FORTRAN({handle.prefix}, {handle.c_type}, {value})"
 
 
@@ -91,7 +94,8 @@ def pass_handle(argument: Argument, binding: Binding, body: Body) -> str:
         return name if binding.name in SPECIAL else pass_array(argument, binding, body)
     given = from_fortran(handle, f"*{name}")
     if argument.is_input:
-        return given
+        asks = binding.name.startswith(TYPE_QUERIES) and handle.c_type == "MPI_Datatype"
+        return f"fortran_datatype_asked_about(*{name})" if asks else given
     first = given if argument.parameter.inout else "0"
     body.before.append(f"{handle.c_type} {name}_first = {first}, {name}_c = {name}_first;")
     body.after.append(f"if ({name}_c != {name}_first) *{name} = {to_fortran(handle, f'{name}_c')};")
