@@ -16,6 +16,7 @@
 #include "locality/handover.h"
 #include "locality/janitor.h"
 #include "locality/place.h"
+#include "locality/stdio_guard.h"
 #include "locality/thread.h"
 
 #define DEFAULT_FOLDER "/run/kith"
@@ -247,5 +248,7 @@ void meeting_clear_away(const struct secret *secret, const char *folder)
 {
     struct tour tour = plan_tour(proof_derive_number(secret, JOB_PURPOSE), folder);
     pthread_mutex_lock(&claiming);
+    stdio_guard_begin();
     clear_places(&tour);
+    stdio_guard_end();
 }

@@ -52,9 +52,10 @@ enum frame_type {
 
     /* These carry words, each of which ends in a zero byte; an empty one stands for none. They are
      * answered with FRAME_ANSWER, or with a refusal after which the stream goes on. */
-    FRAME_SPAWN,     /* the parent's port, its folder, the count of its variables and those; then
-                      * for each program its ranks, appnum, folder, search path, error handler, host,
-                      * count of arguments and those. Gives a world's number. */
+    FRAME_SPAWN,     /* the parent's port, folder and host name, and a list (a count, then that many
+                      * words) of its variables; then for each program its ranks, appnum, folder,
+                      * search path, error handler, hosts, lines of variables, command and a list of
+                      * arguments. Gives a world's number. */
     FRAME_SPAWNED,   /* that number; refused once the world has ended */
     FRAME_PUBLISH,   /* a service and a port */
     FRAME_UNPUBLISH, /* the same */

@@ -47,10 +47,18 @@ int main(int argc, char **argv)
     usleep(2 * HOOK_US); /* for the threads of the fabric's own library */
     MPI_Open_port(MPI_INFO_NULL, port);
     MPI_Close_port(port);
+    /* Rank 0 first sleeps, and first gets a large message, in MPI_Finalize. */
+    static char large[1 << 20];
+    if (rank == 0) {
+        MPI_Request request;
+        MPI_Irecv(large, sizeof large, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+        MPI_Request_free(&request);
+    } else {
+        usleep(100000);
+        MPI_Send(large, sizeof large, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    }
     CHECK(created > 0);
     CHECK_EQ(registered, created);
     shut_down = 1;
-    /* Rank 0 then sleeps in MPI_Finalize. */
-    usleep(rank ? 100000 : 0);
     MPI_Finalize();
 }
