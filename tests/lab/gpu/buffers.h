@@ -213,9 +213,9 @@ struct situation {
     void (*run)(void);
 };
 
-#define SITUATION(function)                \
-    {                                      \
-        .name = #function, .run = function \
+#define SITUATION(function)                  \
+    {                                        \
+        .name = #function, .run = (function) \
     }
 
 /* The list ends with one that has no name. */

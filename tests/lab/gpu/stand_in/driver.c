@@ -135,8 +135,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 }
 
 #if CUDA_VERSION >= 13000
-CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *parameters, unsigned flags,
-                     CUdevice device)
+CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *parameters __attribute__((unused)),
+                     unsigned flags, CUdevice device)
 #else
 CUresult cuCtxCreate(CUcontext *context, unsigned flags, CUdevice device)
 #endif

@@ -103,15 +103,18 @@ void *stream_append(CUstream stream, void (*run)(void *arguments), size_t bytes)
 /* Returns false if a gate stops it. */
 static bool run_until(CUstream stream, uint64_t serial)
 {
-    for (struct work *work; (work = stream->first) && work->serial <= serial; free(work)) {
+    while (stream->first && stream->first->serial <= serial) {
+        uint64_t next = stream->first->serial;
         for (CUstream other = streams; other; other = other->next)
-            if (are_ordered(stream, other) && !run_until(other, work->serial))
+            if (are_ordered(stream, other) && !run_until(other, next))
                 return false;
+        struct work *work = stream->first;
         if (work->gate && !*work->gate)
             return false;
         stream->first = work->next;
         if (work->run)
             work->run(work->arguments);
+        free(work);
     }
     return true;
 }
