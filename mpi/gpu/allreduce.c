@@ -10,8 +10,8 @@
 #include "gpu/copy.h"
 #include "gpu/loan.h"
 #include "gpu/move.h"
+#include "locality/clock.h"
 #include "runtime/error.h"
-#include "transport/clock.h"
 
 enum {
     ALWAYS_POLLED_BYTES = 1 << 20,
