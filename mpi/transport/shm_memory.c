@@ -323,7 +323,8 @@ void shm_review_foreign_link(void)
 static void close_link(void *pointer)
 {
     struct shm_link *link = pointer;
-    bool consumed = !link->out_label || ring_passed(&link->out, link->out.position);
+    bool consumed = !link->out_label || (ring_passed(&link->out, link->out.position) &&
+                                         atomic_load(&link->out_label->watch) != NOTICED);
     all_consumed &= consumed;
     if (link->out_label && consumed)
         release(link->out_range);
