@@ -15,10 +15,7 @@
 #include "transport/memcheck.h"
 #include "transport/region_cache.h"
 
-enum {
-    SMALLEST_PAGE = 4096,
-    MOST_LISTED = 24000, /* which leaves the program a part of vm.max_map_count */
-};
+enum { SMALLEST_PAGE = 4096 };
 
 /* Which of some pages have ever been touched. Reading the others would take a fault for each. */
 struct step {
@@ -162,8 +159,8 @@ static void replace_all(int pagemap, size_t bytes, struct shared_pages *pages)
 
 void share_in_place(char *base, size_t bytes, struct shared_pages *pages)
 {
-    *pages = (struct shared_pages){.base = base};
-    if (!shared_pages_are_possible() || shared_pages_count() >= MOST_LISTED ||
+    *pages = (struct shared_pages){.base = base, .splits = true};
+    if (!shared_pages_are_possible() || shared_pages_are_too_many() ||
         is_used_by_adapter(base, bytes))
         return;
     int pagemap = open_pagemap();

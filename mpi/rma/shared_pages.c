@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -9,9 +10,10 @@
 #include "runtime/hints.h"
 #include "runtime/job.h"
 
+enum { USUAL_MAX_MAP_COUNT = 65530 };
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, shared_pages) listed;
-static size_t count;
 static bool is_forked;
 
 void shared_pages_lock(void)
@@ -24,18 +26,21 @@ void shared_pages_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+static size_t mappings_of(const struct shared_pages *pages)
+{
+    return !pages->offset ? 0 : pages->splits ? 3 : 1;
+}
+
 void shared_pages_add(struct shared_pages *pages)
 {
     LIST_INSERT_HEAD(&listed, pages, entry);
-    count++;
-    job.arena.lasting_mappings += pages->offset != 0;
+    job.arena.lasting_mappings += mappings_of(pages);
 }
 
 void shared_pages_remove(struct shared_pages *pages)
 {
     LIST_REMOVE(pages, entry);
-    count--;
-    job.arena.lasting_mappings -= pages->offset != 0;
+    job.arena.lasting_mappings -= mappings_of(pages);
 }
 
 bool shared_pages_are_possible(void)
@@ -51,9 +56,14 @@ bool shared_pages_need_commit(void)
     return mode;
 }
 
-size_t shared_pages_count(void)
+bool shared_pages_are_too_many(void)
 {
-    return count;
+    static size_t most;
+    if (!most)
+        most = strtoul(sysfs_read("/proc/sys/vm/max_map_count").text, NULL, 10);
+    if (!most)
+        most = USUAL_MAX_MAP_COUNT;
+    return job.arena.lasting_mappings > most - most / 8;
 }
 
 static char *page_of(char *address)
@@ -139,7 +149,7 @@ static void after_fork_in_child(void)
     for (struct shared_pages *pages = first_shared(); pages; pages = LIST_NEXT(pages, entry))
         if (pages->copied_bytes && !put_copy_in_place(pages))
             mprotect(pages->copied, pages->copied_bytes, PROT_NONE);
-    is_forked |= job.arena.id || count;
+    is_forked |= job.arena.id || !LIST_EMPTY(&listed);
     shared_pages_unlock();
 }
 

@@ -19,6 +19,7 @@ struct shared_pages {
     char *base;
     size_t bytes;
     uint64_t offset; /* in the arena; 0 in an ivshmem region */
+    bool splits;     /* they lie inside what was one mapping */
 
     /* These may change while the pages are listed. */
     _Atomic size_t own_start, own_bytes;
@@ -52,7 +53,7 @@ bool shared_pages_are_possible(void);
 /* Whether a page that nobody has committed could give SIGBUS, where malloc would have failed. */
 bool shared_pages_need_commit(void);
 
-/* How many are listed. Each takes one of vm.max_map_count, or two. */
-size_t shared_pages_count(void);
+/* Whether they leave too little of vm.max_map_count to the program. */
+bool shared_pages_are_too_many(void);
 
 #endif

@@ -149,7 +149,8 @@ struct counting {
     long rounds;
 };
 
-static void *count_in_each_page(void *argument)
+/* ThreadSanitizer cannot know what orders these stores with the copying of their pages. */
+__attribute__((no_sanitize("thread"))) static void *count_in_each_page(void *argument)
 {
     struct counting *counting = argument;
     for (; !counting->enough; counting->rounds++) {
