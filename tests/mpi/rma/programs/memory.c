@@ -290,6 +290,11 @@ static void what_is_in_use_outlasts_its_maker(void)
         MPI_Recv(answer, ANSWER_BYTES, MPI_BYTE, 0, 0, child, MPI_STATUS_IGNORE);
         check_message(i, answer, ANSWER_BYTES);
     }
+    /* By now the link to it leads nowhere, and its home is another's. */
+    for (int round = 0; round < 2; round++) {
+        employ_workers(3);
+        MPI_Send(&pid, 1, MPI_INT, 0, 0, child);
+    }
     CHECK(random_matches(1, part, 100));
 }
 
