@@ -69,8 +69,10 @@ struct shm_link {
     struct shm_link *next_foreign; /* NULL unless it holds memory for another job's process */
 };
 
-/* What the peer has stored in `note`; at first 0. Any thread may ask. */
-static inline int32_t shm_peers_note(const struct shm_link *link)
+/* What the peer has stored in `note`; at first 0. Any thread may ask, and gets an old answer or a
+ * new one: the label stays mapped. */
+__attribute__((no_sanitize("thread"))) static inline int32_t
+shm_peers_note(const struct shm_link *link)
 {
     const struct ring_label *label = __atomic_load_n(&link->out_label, __ATOMIC_RELAXED);
     return label ? atomic_load(&label->note) : link->last_note;
