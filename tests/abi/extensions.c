@@ -6,6 +6,11 @@
 #include "check.h"
 
 #ifdef MPICH
+/* Debian's header is too old for it. Weak, since the library is too. */
+__attribute__((weak)) int MPIX_Isend_enqueue(const void *buf, int count, MPI_Datatype datatype,
+                                             int dest, int tag, MPI_Comm comm,
+                                             MPI_Request *request);
+
 static void extensions(int rank)
 {
     int class, code, last_before, *last, found;
@@ -20,6 +25,11 @@ static void extensions(int rank)
     CHECK_EQ(MPIX_Delete_error_class(class), MPI_SUCCESS);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_LASTUSEDCODE, &last, &found);
     CHECK_EQ(*last, last_before);
+
+    MPI_Request request;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    CHECK_ERROR_CLASS(MPIX_Isend_enqueue(&code, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request),
+                      MPI_ERR_UNSUPPORTED_OPERATION);
 }
 #elif defined OMPI_COMM_TYPE_NODE
 static int size_of_part(int type)

@@ -14,7 +14,8 @@ FOR_LIBRARIES = re.compile(
     r"kith_fortran_\w+|MPII_\w+|ompi_(attr|errcodes?|errhandler|op|registered)_\w+"
     r"|ompi_mpi_errors_throw_exceptions"
 )
-OLD_NAMES = {"openmpi": r"P?MPIX_\w+_init", "mpich": r"P?MPIX_Delete_error_\w+"}
+# What only that MPI's own header declares.
+THEIR_NAMES = {"openmpi": r"P?MPIX_\w+_init", "mpich": r"P?MPIX_Delete_error_\w+|MPIX_\w+_enqueue"}
 QUERY = re.compile(r"MPIX_Query_\w+_support|MPIX_GPU_query_support")
 # MPI 5.0 has this many C procedures in its ABI.
 STANDARD_PROCEDURES = 664
@@ -35,8 +36,8 @@ def additions(abi):
 def exports(abi):
     lines = run("nm", "--dynamic", "--defined-only", abi.library).ok().stdout.splitlines()
     names = {line.split()[-1] for line in lines}
-    if abi.name in OLD_NAMES:
-        names = {name for name in names if not re.fullmatch(OLD_NAMES[abi.name], name)}
+    if abi.name in THEIR_NAMES:
+        names = {name for name in names if not re.fullmatch(THEIR_NAMES[abi.name], name)}
     return names - set(filter(FOR_LIBRARIES.fullmatch, names))
 
 
