@@ -30,4 +30,6 @@ target_link_options(kith-audit PRIVATE -nostdlib -fno-sanitize=all
                                        LINKER:-z,defs,-z,now,-Bsymbolic,--as-needed)
 target_link_libraries(kith-audit PRIVATE gcc c)
 install(TARGETS kith-audit LIBRARY DESTINATION lib/kith)
+configure_file(audit/valgrind.supp ${PROJECT_BINARY_DIR}/lib/kith/valgrind.supp COPYONLY)
+install(FILES audit/valgrind.supp DESTINATION lib/kith)
 add_dependencies(mpiexec kith-agent kith-audit)

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SUPPRESSIONS_FLAG "--suppressions="
+
 struct process process;
 
 static const ElfW(auxv_t) * auxiliary_vector;
@@ -58,10 +60,31 @@ static void hand_over_runtime(void)
     execve(mpiexec.text, process.arguments, process.variables);
 }
 
+/* Valgrind would blame the program for what glibc does to any audit module (valgrind.supp).
+ * Debian's has a script in front of it. */
+static void quiet_valgrind(int count)
+{
+    static struct path flag, program;
+    const char *name = count > 1 ? basename(*process.arguments) : "";
+    if (strcmp(name, "valgrind") != 0 && strcmp(name, "valgrind.bin") != 0)
+        return;
+    path_set(&flag, SUPPRESSIONS_FLAG);
+    path_add(&flag, process.prefix);
+    path_add(&flag, "/lib/kith/valgrind.supp");
+    if (strcmp(process.arguments[1], flag.text) == 0 ||
+        access(flag.text + strlen(SUPPRESSIONS_FLAG), R_OK) != 0)
+        return;
+    char *arguments[count + 2];
+    arguments[0] = *process.arguments;
+    arguments[1] = flag.text;
+    memcpy(arguments + 2, process.arguments + 1, (size_t)count * sizeof *arguments);
+    path_set_to_program(&program);
+    execve(program.text, arguments, process.variables);
+}
+
 /* glibc gives a constructor the arguments of main. */
 __attribute__((constructor)) static void start(int count, char **arguments, char **variables)
 {
-    (void)count;
     process.arguments = arguments;
     process.variables = variables;
     auxiliary_vector = (const ElfW(auxv_t) *)(variables + process_variable_count() + 1);
@@ -70,6 +93,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
         find_prefix(strchr(*modules, '=') + 1);
     process.library_path = path ? strchr(*path, '=') + 1 : NULL;
     hand_over_runtime();
+    quiet_valgrind(count);
 }
 
 EXPORTED unsigned la_version(unsigned version)
