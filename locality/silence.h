@@ -33,7 +33,7 @@ void silence_mark_listener(int listener);
 /* A socket that probes the listener at the far end of `connected`, or -1. It never blocks. */
 int silence_start_probe(int connected);
 
-/* Whether the probe has been answered so far, so that the listener is not Kith's. */
+/* Whether the probe has been answered so far, so that the listener is not Kith's. -1 has not. */
 bool silence_probe_answered(int probe);
 
 #endif

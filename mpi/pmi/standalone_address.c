@@ -165,7 +165,7 @@ bool standalone_may_be_stopped(const char *server, int stream, int *probe)
         return stat(server, &status) == 0 && status.st_mode & S_ISVTX;
     if (*probe < 0)
         *probe = silence_start_probe(stream);
-    return *probe >= 0 && !silence_probe_answered(*probe);
+    return !silence_probe_answered(*probe);
 }
 
 static int listen_on(const void *address, socklen_t length)

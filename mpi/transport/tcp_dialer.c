@@ -232,7 +232,7 @@ static bool deserves_patience(struct attempt *attempt)
     if (handshake->state == HANDSHAKE_AWAITS_RESPONSE) {
         if (attempt->probe < 0)
             attempt->probe = silence_start_probe(handshake->fd);
-        if (attempt->probe < 0 || silence_probe_answered(attempt->probe))
+        if (silence_probe_answered(attempt->probe))
             return false;
     } else if (handshake->state != HANDSHAKE_AWAITS_CHOICE) {
         return false;
@@ -401,7 +401,8 @@ void dialer_stop(void)
     wakeup_use(-1);
     close(dialer.commands);
     close(dialer.events);
-    dialer.calls = dialer.new_calls = NULL;
+    dialer.calls = NULL;
+    dialer.new_calls = NULL;
     dialer.connected = NULL;
     dialer.stopping = dialer.listener_paused = false;
 }

@@ -23,12 +23,14 @@ static atomic_int calls;
 
 static int number(const char *name)
 {
-    return getenv(name) ? atoi(getenv(name)) : 0;
+    const char *text = getenv(name);
+    return text ? atoi(text) : 0;
 }
 
 __attribute__((constructor)) static void meet(void)
 {
-    int list = open(getenv("STOP_FILE"), O_RDWR | O_CREAT | O_APPEND, 0600);
+    const char *path = getenv("STOP_FILE");
+    int list = path ? open(path, O_RDWR | O_CREAT | O_APPEND, 0600) : -1;
     if (write(list, &(pid_t){getpid()}, sizeof(pid_t)) < 0)
         abort();
     while (pread(list, ranks, sizeof ranks, 0) < number("STOP_SIZE") * (ssize_t)sizeof *ranks)
@@ -62,6 +64,7 @@ static void count(const char *name)
     errno = error;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own
 #define COUNTED(type, name, parameters, arguments)                            \
     type name parameters                                                      \
     {                                                                         \
@@ -70,6 +73,7 @@ static void count(const char *name)
             count(#name ",");                                                 \
         return result;                                                        \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 COUNTED(int, bind, (int fd, __CONST_SOCKADDR_ARG to, socklen_t size), (fd, to, size))
 COUNTED(int, connect, (int fd, __CONST_SOCKADDR_ARG to, socklen_t size), (fd, to, size))
