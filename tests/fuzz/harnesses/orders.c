@@ -9,6 +9,7 @@
 #include "calls/rma.h"
 #include "datatype/typemap.h"
 #include "rank.h"
+#include "rma/alloc_mem.h"
 #include "rma/order.h"
 #include "rma/server.h"
 
@@ -53,6 +54,12 @@ op_kernel *kernel_find(enum operation operation, const struct datatype *basic)
 void attributes_discard(struct attributes *attributes)
 {
     (void)attributes;
+}
+
+struct arena_place alloc_mem_expose(const void *base, size_t bytes)
+{
+    (void)base, (void)bytes;
+    return (struct arena_place){0};
 }
 
 bool short_cut_send(struct peer *to, struct envelope envelope, char *base, struct datatype *type,
