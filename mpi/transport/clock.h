@@ -1,1 +1,0 @@
-#include "locality/clock.h"
