@@ -82,6 +82,13 @@ def draw_settings(dice, choices):
     return {name: value for name, value in drawn.items() if value}
 
 
+def draw_own_settings(dice, network):
+    """A rank may forgo any route that another can stand in for."""
+    fewer = [network.replace(",shm+cma", ""), *(["tcp"] if "tcp" in network else [])]
+    choices = OWN_SETTINGS | {"KITH_ROUTES": ["", "", dice.choice(fewer)]}
+    return draw_settings(dice, choices)
+
+
 def draw_ranks(job, dice, allowed):
     if "ofi" in allowed:
         return dice.randint(2, 3)  # libfabric is slow to start
@@ -125,7 +132,7 @@ def run_programs(kith, folder, first, count=PROGRAMS_IN_JOB):
     command = [compile_generator(kith), first, count, threads, SECONDS_FOR_EACH]
     words = []
     for host in draw_hosts(kith, folder, dice, allowed, ranks):
-        own = host | draw_settings(dice, OWN_SETTINGS if differ else {})
+        own = host | (draw_own_settings(dice, network) if differ else {})
         words += [":", "-n", 1, "env", *(f"{name}={value}" for name, value in own.items())]
         words += command
     options = {"env": REPORT | settings, "timeout": SECONDS_FOR_EACH * 5}

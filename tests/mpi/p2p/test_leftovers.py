@@ -27,9 +27,11 @@ def test_in_a_job_of_one_rank(kith, leftovers, end):
     kith.job(1, leftovers, end).ok()
 
 
-@pytest.mark.parametrize("layout", ["shm+cma", "tcp"])
-def test_between_two_jobs(kith, leftovers, layout):
-    kith.job(1, leftovers, "spawn", layout=layout).ok()
+@pytest.mark.parametrize("layout", ["shm+cma", "tcp", "tight"])
+def test_between_two_jobs_with_different_settings(kith, leftovers, layout):
+    childs = ["KITH_RING_SIZE=2K", "KITH_POOL_SIZE=32K", "KITH_EAGER_LIMIT=100"]
+    childs += ["KITH_BUFFER_LIMIT=0", "KITH_ASK_AFTER=0", "KITH_REPORT=summary"]
+    kith.job(1, leftovers, "spawn", *childs, layout=layout).ok()
 
 
 def test_over_verbs(kith, leftovers, tmp_path):

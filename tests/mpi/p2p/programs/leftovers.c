@@ -1,7 +1,8 @@
 /* Operations whose requests were freed are finished by the call that ends their communicator, and
  * those that nothing matches do not hold it up.
  *
- * usage: leftovers finalize|finalize-after-session|disconnect|session|spawn */
+ * usage: leftovers finalize|finalize-after-session|disconnect|session
+ *        leftovers spawn [SETTING=VALUE]...        the settings are the child's */
 #include <stdbool.h>
 #include <unistd.h>
 
@@ -158,6 +159,16 @@ static void sessions_within_the_world(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void spawn_with_settings(char **argv, MPI_Comm *comm)
+{
+    char *words[16] = {NULL}, **word = words;
+    for (char **setting = argv + 2; *setting; setting++)
+        *word++ = *setting;
+    *word++ = argv[0];
+    *word = argv[1];
+    MPI_Comm_spawn("env", words, 1, MPI_INFO_NULL, 0, WORLD, comm, MPI_ERRCODES_IGNORE);
+}
+
 /* Two jobs of one rank, which finalize while they are connected. */
 static void leave_to_another_job(char **argv)
 {
@@ -165,13 +176,13 @@ static void leave_to_another_job(char **argv)
     MPI_Comm_get_parent(&comm);
     bool is_parent = comm == MPI_COMM_NULL;
     if (is_parent)
-        MPI_Comm_spawn(argv[0], argv + 1, 1, MPI_INFO_NULL, 0, WORLD, &comm, MPI_ERRCODES_IGNORE);
+        spawn_with_settings(argv, &comm);
     leave_leftovers(comm, 0, 0, is_parent);
 }
 
 int main(int argc, char **argv)
 {
-    CHECK_EQ(argc, 2);
+    CHECK(argc >= 2 && argc < 16);
     world_start(MPI_THREAD_SINGLE);
     MPI_Comm comm;
     if (strcmp(argv[1], "disconnect") == 0) {
