@@ -5,8 +5,6 @@
 #include "runtime/error.h"
 #include "runtime/job.h"
 
-enum { WHOLE_PROCESS = 0 }; /* as a subject */
-
 struct question {
     struct question *next;
     uint64_t subject;
@@ -136,7 +134,7 @@ bool farewell_self_is_quiet(void)
     return !me->channel || (!me->channel->busy && is_read_out(me));
 }
 
-enum presence farewell_inquire(struct peer *peer)
+static enum presence inquire_about_process(struct peer *peer)
 {
     if (peer_is_neighbour(peer) && route_is_gone(peer))
         return is_read_out(peer) ? PEER_ENDED : PEER_PRESENT;
@@ -152,10 +150,10 @@ enum presence farewell_inquire(struct peer *peer)
     return channel->farewell_heard && is_final ? PEER_FINALIZING : PEER_PRESENT;
 }
 
-enum presence farewell_inquire_about(struct peer *peer, uint64_t subject)
+enum presence farewell_inquire(struct peer *peer, uint64_t subject)
 {
-    enum presence presence = farewell_inquire(peer);
-    if (presence != PEER_PRESENT)
+    enum presence presence = inquire_about_process(peer);
+    if (presence != PEER_PRESENT || subject == WHOLE_PROCESS)
         return presence;
     struct channel *channel = channel_of(peer);
     const struct question *question = find_question(channel->asked_about, subject);
@@ -165,6 +163,17 @@ enum presence farewell_inquire_about(struct peer *peer, uint64_t subject)
     add_question(&channel->asked_about, subject, false);
     channel_send_control(channel, (struct packet_head){.ticket = subject, .kind = PACKET_ASK}, 0);
     return PEER_PRESENT;
+}
+
+bool farewell_inquire_of_all(struct peer *const *peers, int count, int first, uint64_t subject)
+{
+    int gone = 0, present = 0;
+    for (int i = 0; i < count && present <= gone; i++) {
+        struct peer *peer = peers[(first + i) % count];
+        if (peer != job.peers[job.rank])
+            ++*(farewell_inquire(peer, subject) == PEER_PRESENT ? &present : &gone);
+    }
+    return present == 0;
 }
 
 void farewell_forget_answers(void)

@@ -10,6 +10,8 @@
 
 #include "p2p/channel.h"
 
+enum { WHOLE_PROCESS = 0 }; /* as a subject */
+
 enum presence {
     PEER_PRESENT,    /* as far as is known */
     PEER_FINALIZING, /* all its messages have arrived; it still serves transfers and windows */
@@ -25,10 +27,12 @@ void farewell_begin_on(uint64_t subject);
 void farewell_withdraw_on(uint64_t subject);
 
 /* Asks the peer, which is not this process, unless that has been done. */
-enum presence farewell_inquire(struct peer *peer);
+enum presence farewell_inquire(struct peer *peer, uint64_t subject);
 
-/* The same about a subject. */
-enum presence farewell_inquire_about(struct peer *peer, uint64_t subject);
+/* Whether none of the peers is present, this process apart. Asks one more than have answered,
+ * starting at `first`, so a healthy job opens one link for it at most, and the last rank of a large
+ * one still hears from all in a few rounds. */
+bool farewell_inquire_of_all(struct peer *const *peers, int count, int first, uint64_t subject);
 
 /* Forgets what has been asked about subjects. */
 void farewell_forget_answers(void);

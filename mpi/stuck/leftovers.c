@@ -56,18 +56,13 @@ static enum presence presence_of(struct peer *peer, uint64_t subject)
 {
     if (peer == job.peers[job.rank])
         return farewell_self_is_quiet() ? PEER_FINALIZING : PEER_PRESENT;
-    return farewell_inquire_about(peer, subject);
+    return farewell_inquire(peer, subject);
 }
 
-/* Asks one peer more than have answered, so a message that comes soon saves most of the links. */
 static bool no_sender_is_left(const struct comm *comm, uint64_t subject)
 {
-    int gone = 0, present = 0;
-    for (int i = 0; i < comm->peer_count && present <= gone; i++) {
-        struct peer *peer = comm->peers[(comm->rank + i) % comm->peer_count];
-        ++*(presence_of(peer, subject) == PEER_PRESENT ? &present : &gone);
-    }
-    return present == 0;
+    return farewell_inquire_of_all(comm->peers, comm->peer_count, comm->rank, subject) &&
+           farewell_self_is_quiet();
 }
 
 static bool is_hopeless(const struct need *need, uint64_t subject)

@@ -19,19 +19,12 @@ static bool other_threads_may_call(void)
     return engine_is_threaded() && !thread_is_alone();
 }
 
-/* Asks one peer more than have answered, so a healthy job opens one link for it at most, and the
- * last rank of a large one still hears from all in a few rounds. */
 static bool no_sender_is_left(const struct comm *comm)
 {
-    int gone = 0, present = 0;
-    for (int i = 0; i < comm->peer_count && present <= gone; i++) {
-        struct peer *peer = comm->peers[(comm->rank + i) % comm->peer_count];
-        if (peer != job.peers[job.rank])
-            ++*(farewell_inquire(peer) == PEER_PRESENT ? &present : &gone);
-    }
-    if (gone == 0 || present > 0)
+    if (!farewell_inquire_of_all(comm->peers, comm->peer_count, comm->rank, WHOLE_PROCESS))
         return false;
-    return comm->remote || (farewell_self_is_quiet() && !other_threads_may_call());
+    return comm->remote ||
+           (comm->size > 1 && farewell_self_is_quiet() && !other_threads_may_call());
 }
 
 static bool is_unmatched_receive(const struct need *need)
@@ -45,7 +38,7 @@ static bool is_hopeless(const struct need *need)
         return is_unmatched_receive(need) && no_sender_is_left(need->comm);
     if (need->peer == job.peers[job.rank])
         return false;
-    enum presence presence = farewell_inquire(need->peer);
+    enum presence presence = farewell_inquire(need->peer, WHOLE_PROCESS);
     if (presence != PEER_FINALIZING)
         return presence == PEER_ENDED;
     return is_unmatched_receive(need) || (need->transfer && outgoing_is_unwanted(need->transfer));
