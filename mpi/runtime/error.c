@@ -135,7 +135,8 @@ static struct verdict default_verdict(enum kind kind)
     if (!defaults[kind][0])
         kind = KIND_COMM;
     struct error_scope *first = defaults[kind][0], *second = defaults[kind][1];
-    return verdict_of(kind, second && first->errhandler == &errors_are_fatal ? second : first);
+    bool fatal = first && first->errhandler == &errors_are_fatal;
+    return verdict_of(kind, fatal && second ? second : first);
 }
 
 /* Completes this thread's failure, and says where it goes. */

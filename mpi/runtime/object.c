@@ -12,7 +12,7 @@ struct object_pool object_pools[KINDS];
 static bool double_slots(struct object_pool *pool)
 {
     static struct object nothing;
-    size_t count = pool->slots ? 2 * ((size_t)pool->slot_mask + 1) : FEWEST_SLOTS;
+    size_t count = pool->slot_mask ? 2 * ((size_t)pool->slot_mask + 1) : FEWEST_SLOTS;
     struct object **slots = count <= OBJECT_NUMBERS ? calloc(count, sizeof(struct object *)) : NULL;
     if (!slots)
         return false;

@@ -24,11 +24,13 @@ static _Thread_local int handled;
 
 static void count_error(MPI_Comm *comm, int *code, ...)
 {
+    (void)comm, (void)code;
     handled++;
 }
 
 static void count_session_error(MPI_Session *failing, int *code, ...)
 {
+    CHECK_EQ(*failing, session);
     CHECK_ERROR_CLASS(*code, MPI_ERR_OTHER);
     handled++;
 }

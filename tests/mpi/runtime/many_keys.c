@@ -68,6 +68,7 @@ static int freeing;
 
 static int forget(MPI_Comm comm, int keyval, void *value, void *state)
 {
+    (void)comm, (void)keyval, (void)state;
     int place = place_of((int)(intptr_t)value);
     CHECK(freeing ? place == count - 1 : place < count);
     take_out(place);

@@ -9,10 +9,12 @@ enum { TURNS = 300 };
 
 static void combine(void *in, void *inout, int *count, MPI_Datatype *type)
 {
+    (void)in, (void)inout, (void)count, (void)type;
 }
 
 static void ignore(MPI_Comm *comm, int *code, ...)
 {
+    (void)comm, (void)code;
 }
 
 /* `make` and `unmake` are calls on `handle`. The copy is tried while each later one is alive. */
