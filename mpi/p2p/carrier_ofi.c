@@ -3,7 +3,6 @@
 #include "runtime/error.h"
 #include "runtime/job.h"
 #include "runtime/ofi_settings.h"
-#include "transport/region_cache.h"
 
 #ifdef KITH_HAVE_OFI
 
@@ -53,7 +52,7 @@ const struct carrier ofi_carrier = {
     .describe = parley_describe,
     .poll = poll_endpoints,
     .arm = ofi_arm,
-    .leave = region_cache_start_no_thread,
+    .leave = ofi_leave,
     .stop = ofi_stop,
 };
 

@@ -17,7 +17,6 @@ enum {
     SHORTEST_POLL_INTERVAL = MILLISECOND, /* of a sleeper whose provider cannot wake it */
     POLL_INTERVAL_STEP = MILLISECOND / 16,
     LONGEST_POLL_INTERVAL = 16 * MILLISECOND,
-    LINGER_TIME = 2 * SECOND, /* for the last packets to another job */
     MOST_PAIRS = OFI_MOST_CHOICES * OFI_MOST_CHOICES,
 };
 
@@ -32,7 +31,7 @@ _Static_assert(sizeof(struct offer) <= FABRIC_NOTE_BYTES, "an offer fits a note"
 
 static struct {
     struct ofi_setup setup;
-    bool searched;
+    bool searched, leaving;
     struct reason why; /* there is no choice */
     struct ofi_choices choices;
     struct ofi_endpoint *endpoints[OFI_MOST_CHOICES]; /* each is opened when first tried */
@@ -157,6 +156,7 @@ static bool begin(const struct fabric_attempt *attempt, struct link **made,
     if (!link)
         return refuse(why, "out of memory");
     link->foreign = attempt->peer.job != attempt->me.job;
+    link->drains = ofi.leaving && link->foreign;
     struct offer offer = {0};
     if (link->endpoint) {
         offer = (struct offer){link->token, link->choice->info->ep_attr->max_msg_size,
@@ -249,46 +249,21 @@ void ofi_arm(void)
         wake_soon();
 }
 
-static bool is_sending(void)
-{
-    for (uint32_t i = 0; i < ofi.link_count; i++)
-        if (ofi.links[i]->foreign && ofi.links[i]->slots && !ofi.links[i]->dead)
-            return true;
-    return false;
-}
-
-static void ignore_packet(void *owner, const void *head, const void *payload, size_t bytes)
-{
-    (void)owner, (void)head, (void)payload, (void)bytes;
-}
-
-static void ignore_loss(void *owner, const char *why)
-{
-    (void)owner, (void)why;
-}
-
-static void ignore_shortage(const char *why)
-{
-    (void)why;
-}
-
 /* The job's last barrier shows that its own packets have arrived, but not those to another job. */
-static void linger(void)
+void ofi_leave(void)
 {
-    static const struct link_events deaf = {
-        .packet = ignore_packet, .lost = ignore_loss, .starved = ignore_shortage};
-    for (uint32_t i = 0; i < ofi.link_count; i++)
-        ofi.links[i]->events = &deaf;
-    for (int64_t end = clock_running() + LINGER_TIME; is_sending() && clock_running() < end;)
-        if (!ofi_poll())
-            usleep(SHORTEST_POLL_INTERVAL / MICROSECOND);
+    ofi.leaving = true;
+    region_cache_start_no_thread();
+    for (uint32_t i = 0; i < ofi.link_count; i++) {
+        ofi.links[i]->drains = ofi.links[i]->foreign;
+        ofi_update_backlog(ofi.links[i]);
+    }
 }
 
 void ofi_stop(void)
 {
     if (!ofi.searched)
         return;
-    linger();
     region_cache_stop();
     for (int i = 0; i < ofi.choices.count; i++)
         if (ofi.endpoints[i])

@@ -33,6 +33,9 @@ bool ofi_poll(void);
 /* Before sleeping: has the doorbell rung when there is something to poll. */
 void ofi_arm(void);
 
+/* From now on, a link to another job keeps a backlog until all of its packets have completed. */
+void ofi_leave(void);
+
 void ofi_stop(void);
 
 /* Opens the best endpoint and closes it again. `what` names it, or says what failed. */

@@ -73,6 +73,7 @@ struct ofi_link {
     const struct link_events *events;
     bool joined, dead;
     bool foreign; /* to another job */
+    bool drains;  /* see ofi_leave */
     fi_addr_t address;
     uint64_t token, their_token;
     size_t most_payload, most_piece; /* that both sides can take */
@@ -105,6 +106,7 @@ bool ofi_endpoint_poll(struct ofi_endpoint *endpoint);
 extern const struct link_ops ofi_packet_ops;
 
 bool ofi_start_receiving(struct ofi_endpoint *endpoint, struct reason *why);
+void ofi_update_backlog(struct ofi_link *link);
 void ofi_discard_held(struct ofi_link *link);
 
 /* ofi_direct.c */

@@ -24,11 +24,16 @@ static struct ofi_slot *take_slot(struct ofi_endpoint *endpoint)
     return (struct ofi_slot *)operation;
 }
 
+void ofi_update_backlog(struct ofi_link *link)
+{
+    link->link.backlog = link->holding_back > 0 || (link->drains && link->slots > 0);
+}
+
 static void count_backlog(struct ofi_slot *slot, bool holds_back)
 {
     struct ofi_link *link = slot->operation.link;
     link->holding_back += (unsigned)holds_back - slot->holds_back;
-    link->link.backlog = link->holding_back > 0;
+    ofi_update_backlog(link);
     slot->holds_back = holds_back;
 }
 
@@ -46,8 +51,8 @@ static void complete_send(struct ofi_operation *operation, size_t bytes, int err
 {
     (void)bytes;
     struct ofi_link *link = operation->link;
-    count_backlog((struct ofi_slot *)operation, false);
     link->slots--;
+    count_backlog((struct ofi_slot *)operation, false);
     operation->endpoint->sending--;
     operation->next = operation->endpoint->free_slots;
     operation->endpoint->free_slots = operation;

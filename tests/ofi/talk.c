@@ -1,16 +1,18 @@
 /* Each rank exchanges checked messages with the next, in the way that the argument names:
  *
  *   (none)    a burst of small ones, and one of each larger size
- *   late      the same, with rank 1 outside MPI for 3 s in the middle of connecting, and again
- * later for-ever  small ones until the link dies; prints a line once they flow */
+ *   late      the same, with rank 1 outside MPI for 3 s in the middle of connecting, and later
+ *   stopped   the same, with rank 1 stopped for 4 s while both are inside MPI
+ *   for-ever  small ones until the link dies; prints a line once they flow */
 #include <mpi.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "check.h"
 
-enum { BURST = 100, LARGEST = 3000001, ABSENCE_SECONDS = 3 };
+enum { BURST = 100, LARGEST = 3000001, ABSENCE_SECONDS = 3, STOP_SECONDS = 4 };
 
 static int rank, next, previous;
 
@@ -51,6 +53,22 @@ static void dawdle(void)
         sleep(ABSENCE_SECONDS);
 }
 
+static void stop_during_exchanges(void)
+{
+    pid_t me = getpid();
+    if (rank == 1 && fork() == 0) {
+        usleep(100000);
+        kill(me, SIGSTOP);
+        sleep(STOP_SECONDS);
+        _exit(kill(me, SIGCONT));
+    }
+    double start = MPI_Wtime();
+    for (int over = 0; !over; MPI_Bcast(&over, 1, MPI_INT, 1, MPI_COMM_WORLD)) {
+        exchange(1, LARGEST);
+        over = MPI_Wtime() - start > STOP_SECONDS;
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
@@ -65,6 +83,8 @@ int main(int argc, char **argv)
     exchange(BURST, 0);
     if (strcmp(way, "late") == 0)
         dawdle();
+    if (strcmp(way, "stopped") == 0)
+        stop_during_exchanges();
     if (strcmp(way, "for-ever") == 0) {
         puts("flowing");
         fflush(stdout);

@@ -75,6 +75,10 @@ def test_a_peer_that_computes_is_not_taken_for_lost(job, talk):
     assert routes(result.ok()) == everywhere("ofi", 2)
 
 
+def test_a_peer_that_is_stopped_is_not_taken_for_lost(job, talk):
+    job("debian", 2, talk, "stopped", KITH_FABRIC_TIMEOUT=1).ok()
+
+
 @pytest.mark.parametrize(
     ("server", "client", "route"), [("tcp", "tcp", "ofi"), ("tcp", "", "tcp"), ("", "tcp", "tcp")]
 )

@@ -3,6 +3,7 @@
 import pytest
 
 from mpi.test_programs import SOURCES, declared
+from support.harness import ROOT
 from support.outcome import REPORT, routes
 from verbs.adapters import Adapter, Cluster
 
@@ -31,3 +32,9 @@ def test_program(kith, tmp_path, source, ranks, host):
         ranks, kith.compile(source), env=env | cluster.environment(), timeout=240
     ).ok()
     assert set(routes(result).values()) <= {"verbs"}
+
+
+def test_a_peer_that_is_stopped_is_not_taken_for_lost(kith, tmp_path):
+    program = kith.compile(ROOT / "tests/ofi/talk.c")
+    env = {"KITH_ROUTES": "verbs", "KITH_FABRIC_TIMEOUT": 1}
+    Cluster(kith, tmp_path, [Adapter()], [Adapter()]).job(program, "stopped", env=env).ok()
