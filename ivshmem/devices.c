@@ -8,6 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "locality/sysfs.h"
 
 enum { IVSHMEM_VENDOR = 0x1af4, IVSHMEM_DEVICE = 0x1110, UUID_BYTES = 16 };
 
@@ -70,6 +75,23 @@ size_t devices_find(glob_t *paths)
     while (paths->gl_pathc > kept)
         free(paths->gl_pathv[--paths->gl_pathc]);
     return dax_count;
+}
+
+static bool is_emulated(void)
+{
+#ifdef __x86_64__
+    enum { HYPERVISOR_LEAF = 0x40000000 };
+    unsigned highest_leaf, name[3];
+    __cpuid(HYPERVISOR_LEAF, highest_leaf, name[0], name[1], name[2]);
+    return memcmp(name, "TCGTCGTCGTCG", sizeof name) == 0;
+#else
+    return false;
+#endif
+}
+
+bool machine_has_real_atomics(void)
+{
+    return !is_emulated() || strcmp(sysfs_read("/sys/devices/system/cpu/possible").text, "0") != 0;
 }
 
 /* Some container runtimes mount a file of their own over the kernel's. */

@@ -20,6 +20,10 @@ bool device_is_ivshmem_memory(const char *path);
 /* Reads an attribute that is one number. */
 bool device_number(const char *folder, const char *attribute, uint64_t *number);
 
+/* False in a guest that QEMU emulates with room for one CPU. It then spares itself real atomic
+ * operations, so two guests could claim the same memory. */
+bool machine_has_real_atomics(void);
+
 struct machine machine_identify(void);
 
 #endif

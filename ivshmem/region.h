@@ -18,6 +18,7 @@ enum region_fault {
     REGION_FOREIGN,
     REGION_OTHER_VERSION,
     REGION_CORRUPT,
+    REGION_NOT_ATOMIC,
     REGION_FULL,
 };
 

@@ -22,7 +22,13 @@ static enum region_fault open_one(const char *path, struct region_terms terms, b
     enum region_fault fault = region_open(path, terms, &found->region, why);
     if (fault)
         return fault;
-    fault = adopt ? region_adopt(&found->region, path, why) : REGION_SOUND;
+    if (found->region.mapping.kind != MAPPING_FILE && !machine_has_real_atomics()) {
+        reason_write(why, "QEMU emulates this guest with room for one CPU, and so its atomic "
+                          "operations are not atomic between guests: give it -smp 1,maxcpus=2");
+        fault = REGION_NOT_ATOMIC;
+    } else if (adopt) {
+        fault = region_adopt(&found->region, path, why);
+    }
     if (!fault && !(found->path = strdup(path))) {
         reason_write(why, "out of memory");
         fault = REGION_INACCESSIBLE;

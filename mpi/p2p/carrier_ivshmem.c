@@ -52,6 +52,7 @@ static const char *fault_of_peer(uint8_t fault)
         [REGION_FOREIGN] = "found data in its region that is not Kith's",
         [REGION_OTHER_VERSION] = "found another version of the format in its region",
         [REGION_CORRUPT] = "found its region corrupt",
+        [REGION_NOT_ATOMIC] = "is emulated without atomic operations",
         [REGION_FULL] = "found its region full",
     };
     return words[fault <= REGION_FULL ? fault : REGION_ABSENT];

@@ -16,6 +16,7 @@ static const char *const remedies[] = {
                        "this one with zeros",
     [REGION_OTHER_VERSION] = "give each version of Kith a region of its own",
     [REGION_CORRUPT] = "end the jobs that use it, and make the region anew",
+    [REGION_NOT_ATOMIC] = "give the guest room for a second CPU",
     [REGION_FULL] = "wait for other jobs to end, or give the guests a larger region",
 };
 

@@ -4,6 +4,7 @@
  * sources: ivshmem/region.c ivshmem/seats.c ivshmem/units.c ivshmem/member.c ivshmem/patience.c
  * ivshmem/dax.c
  */
+#include <poll.h>
 #include <time.h>
 
 #include "fuzz.h"
@@ -57,13 +58,24 @@ int __wrap_nanosleep(const struct timespec *time, struct timespec *left)
 }
 
 /* The member's thread has its ticks at once, while the main one waits, and then none. */
-int __wrap_sem_clockwait(sem_t *dismissed, clockid_t clock, const struct timespec *limit)
+int __wrap_clock_poll(struct pollfd *events, nfds_t count, int64_t deadline)
 {
-    (void)clock, (void)limit;
+    (void)deadline;
     if (ticks++ < KEEPERS_TICKS)
-        return -1;
+        return 0;
     sem_post(&keeper_rests);
-    return sem_wait(dismissed);
+    return poll(events, count, -1);
+}
+
+void __wrap_removal_cut_off(const struct mapping *mapping)
+{
+    (void)mapping;
+}
+
+static bool never_answers(int32_t rank)
+{
+    (void)rank;
+    return false;
 }
 
 static struct region_member member;
@@ -74,6 +86,8 @@ static void on_lost(const char *why)
     lost = true;
     if (!joined)
         return;
+    if (pthread_equal(pthread_self(), member.keeper))
+        pthread_exit(NULL);
     member_leave(&member);
     fuzz_refuse();
 }
@@ -99,7 +113,7 @@ static bool claim(const struct vm_region *region, uint64_t bytes, unsigned flags
 static bool take_part(const struct vm_region *region, struct input input)
 {
     const int64_t longest_patience = 66 * TICKS_PER_SECOND * (TICK_NANOSECONDS * 5L / 4);
-    struct member_terms terms = {OWN_JOB, 0, 1, {{1}, {1}}, on_lost};
+    struct member_terms terms = {OWN_JOB, 0, 1, {{1}, {1}}, on_lost, never_answers};
     struct reason why;
     seats_sweep(region, &terms.machine, OWN_JOB);
     CHECK(slept < TICK_NANOSECONDS);
@@ -175,6 +189,10 @@ void fuzz_seeds(void)
     mark();
     set(REGION_PAGE, true, seat_state(0, SEAT_REVOKED, 0));
     seed_end("the rank's own seat is revoked", REFUSED);
+
+    mark();
+    set(REGION_PAGE + offsetof(struct seat, job), true, 0);
+    seed_end("the device is unplugged", REFUSED);
 
     mark();
     for (uint32_t seat = 1; seat < SEATS; seat++)

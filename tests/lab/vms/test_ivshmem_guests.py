@@ -179,3 +179,10 @@ def test_the_job_after_a_killed_guest_gets_the_whole_region(kith, guests, tenant
     for rank in ranks:
         rank.wait().ok()
     assert is_empty(kith, region)
+
+
+def test_a_guest_without_real_atomics_leaves_the_region_alone(kith, memory_folder):
+    machine = Machine([blank(memory_folder / "lone", MIB)], qemu_arguments=["-smp", "1,maxcpus=1"])
+    with Guests(machine) as lone:
+        found = verdict_of(lone[0].run(kith.path / "bin/kith-info", "--local", "--json"))
+    assert not found["usable"] and "not atomic between guests" in found["reason"]
