@@ -33,20 +33,15 @@ function(kith_fortran_library abi name soversion lib_folder include_folder)
   # A thousand functions that only pass arguments on gain nothing from more, and compile slowly.
   set_source_files_properties(${generated}/procedures.c PROPERTIES COMPILE_OPTIONS -Og)
   target_link_libraries(fortran_${abi} PRIVATE mpi_${abi})
-  kith_place_library(fortran_${abi} ${name} ${soversion} ${lib_folder})
-  install(FILES ${include}/mpif.h ${modules} DESTINATION ${include_folder})
-  install(FILES ${include}/checked/mpif.h DESTINATION ${include_folder}/checked)
-endfunction()
-
-# kith_place_library(TARGET NAME SOVERSION FOLDER): finds the libraries that it needs beside itself.
-function(kith_place_library target name soversion folder)
-  set_target_properties(${target} PROPERTIES
+  set_target_properties(fortran_${abi} PROPERTIES
     OUTPUT_NAME ${name}
     SOVERSION ${soversion}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${lib_folder}
     INSTALL_RPATH $ORIGIN
     BUILD_WITH_INSTALL_RPATH ON)
-  install(TARGETS ${target} LIBRARY DESTINATION ${folder})
+  install(TARGETS fortran_${abi} LIBRARY DESTINATION ${lib_folder})
+  install(FILES ${include}/mpif.h ${modules} DESTINATION ${include_folder})
+  install(FILES ${include}/checked/mpif.h DESTINATION ${include_folder}/checked)
 endfunction()
 
 if(standard IN_LIST KITH_ABIS)
@@ -62,13 +57,9 @@ if(openmpi IN_LIST KITH_ABIS)
   set(folder lib/kith/openmpi)
   kith_fortran_library(openmpi mpi_mpifh 40 ${folder} include/kith/openmpi)
   kith_alias(${folder} libmpi_mpifh-gfortran.so.40 libmpi_mpifh.so.40)
-  # Open MPI has a library for each module. Ours only lead to the one above. They are not links to
-  # it, because a preloaded library displaces another only if it has that name inside it.
-  file(CONFIGURE OUTPUT empty.c CONTENT "")
+  # Open MPI has a library for each module.
   foreach(name mpi_usempi_ignore_tkr mpi_usempif08)
-    add_library(${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
-    target_link_libraries(${name} PRIVATE -Wl,--no-as-needed fortran_openmpi)
-    kith_place_library(${name} ${name} 40 ${folder})
-    kith_alias(${folder} lib${name}-gfortran.so.40 lib${name}.so.40)
+    kith_alias(${folder} lib${name}.so.40 libmpi_mpifh.so.40)
+    kith_alias(${folder} lib${name}-gfortran.so.40 libmpi_mpifh.so.40)
   endforeach()
 endif()
