@@ -6,6 +6,7 @@
 
 #include "calls/io.h"
 #include "io/file.h"
+#include "io/posix.h"
 #include "runtime/engine.h"
 #include "runtime/session.h"
 #include "runtime/text.h"
@@ -59,6 +60,19 @@ int kith_file_preallocate(struct file *fh, MPI_Offset size)
     return file_agree(fh, error);
 }
 
+/* Makes a network file system drop the pages that other hosts have changed. While a file is open
+ * for writing anywhere on this host, NFS does that only for a lock. */
+static int drop_outdated(const struct file *file)
+{
+    MPI_Offset size;
+    if (!file->on_nfs || !(file->amode & MPI_MODE_RDONLY))
+        return file_size(file, &size);
+    int error = posix_lock(file->descriptor, file->name, F_RDLCK, 0, 1);
+    if (!error)
+        posix_unlock(file->descriptor);
+    return error;
+}
+
 int kith_file_sync(struct file *fh)
 {
     int error = file_check_no_split(fh);
@@ -66,11 +80,8 @@ int kith_file_sync(struct file *fh)
     if (!error && fh->regular && fsync(fh->descriptor) != 0)
         error = file_raise_errno("flush", fh->name);
     engine_enter();
-    if ((error = file_agree(fh, error)))
-        return error;
-    /* Asking for the size makes a network file system drop what other hosts have outdated. */
-    MPI_Offset size;
-    return file_size(fh, &size);
+    error = file_agree(fh, error);
+    return error ? error : drop_outdated(fh);
 }
 
 int kith_file_get_group(struct file *fh, struct group **group)
