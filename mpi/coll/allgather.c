@@ -95,6 +95,7 @@ static struct pieces packed(const struct frame *frame)
 static bool allgather_packed(struct run *run, struct frame *frame, const struct movement *movement)
 {
     const struct hierarchy *hierarchy = run->hierarchy;
+    run->exact = true;
     BEGIN_STEPS;
     if (!pack_own_block(run, frame, movement))
         return false;

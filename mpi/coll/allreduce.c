@@ -110,6 +110,7 @@ static bool allreduce_level(struct run *run, struct frame *frame, const struct h
 bool allreduce_group(struct run *run, struct frame *frame, const void *arguments)
 {
     const struct reduction *reduction = arguments;
+    run->exact = true;
     return allreduce_level(run, frame, run->hierarchy, reduction, reduction->in);
 }
 

@@ -121,6 +121,7 @@ static bool alltoall_short(struct run *run, struct frame *frame, const struct bl
 {
     enum { MOST_TABLE_BYTES = 4 << 20 };
     const struct hierarchy *hierarchy = run->hierarchy;
+    run->exact = true;
     if (hierarchy->nested) {
         struct table table = table_of(hierarchy, send->first.bytes);
         bool mostly_padding = table.parts * table.width > 2 * (size_t)hierarchy->all.size;

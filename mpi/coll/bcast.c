@@ -49,18 +49,22 @@ static bool bcast_in_pieces(struct run *run, struct frame *frame, const struct t
 }
 
 /* The root alone chooses the algorithm, so that a rank with the wrong count cannot hang the rest.
- * Down the tree goes either the data, or an empty message and then the data's length. */
+ * Down the tree goes either the data, or an empty message and then the data's length. A member that
+ * lacks part of the data passes on none. */
 static bool bcast_tree(struct run *run, struct frame *frame, const struct team *team,
                        struct data data, int root)
 {
     struct data length = data_of_bytes(&frame->bytes, sizeof frame->bytes);
     BEGIN_STEPS;
-    frame->bytes = data.bytes;
+    frame->bytes = run->error ? 0 : data.bytes;
     if (team->index != root) {
-        CALL(receive_one, team, tree_parent(team, root), data);
-        frame->bytes = size_min(run->received, data.bytes);
+        run_receive_up_to(run, team, tree_parent(team, root), data);
+        AWAIT(run_settled(run));
+        frame->bytes = run->received <= data.bytes ? run->received : 0;
         if (!run->received)
             CALL(receive_one, team, tree_parent(team, root), length);
+        if (!frame->bytes && data.bytes)
+            run_note_mismatch(run, 0, data.bytes);
     }
     for (frame->index = tree_children(team, root) - 1; frame->index >= 0; frame->index--) {
         AWAIT(run_has_room(run));
@@ -78,15 +82,29 @@ static bool bcast_tree(struct run *run, struct frame *frame, const struct team *
     END_STEPS;
 }
 
+/* A root that has failed sends nothing, so that no member takes a part for the whole. */
+static bool bcast_directly(struct run *run, struct frame *frame, const struct team *team,
+                           struct data data, int root)
+{
+    if (team->index == root) {
+        struct data sent = run->error ? no_data() : data;
+        struct blocks blocks = blocks_repeating(sent);
+        return scatter_directly(run, frame, team, &blocks, sent);
+    }
+    BEGIN_STEPS;
+    run_receive(run, team, root, data);
+    AWAIT(run_settled(run));
+    if (!run->received && data.bytes)
+        run_note_mismatch(run, 0, data.bytes);
+    END_STEPS;
+}
+
 bool bcast_team(struct run *run, struct frame *frame, const struct team *team, struct data data,
                 int root)
 {
     if (!team->flat && team->size > (team->spread ? 2 : MOST_WITHOUT_TREE))
         return bcast_tree(run, frame, team, data, root);
-    if (team->index != root)
-        return receive_one(run, frame, team, root, data);
-    struct blocks blocks = blocks_repeating(data);
-    return scatter_directly(run, frame, team, &blocks, data);
+    return bcast_directly(run, frame, team, data, root);
 }
 
 static bool bcast_level(struct run *run, struct frame *frame, const struct hierarchy *level,

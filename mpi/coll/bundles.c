@@ -159,6 +159,7 @@ bool gather_bundled(struct run *run, struct frame *frame, const struct movement 
     struct relay relay = relay_of(run->hierarchy, movement->root, varying);
     struct data mine = movement->send.first;
     size_t room = varying ? relay.label + relay.most : mine.bytes; /* for each block */
+    run->exact = !varying;
     BEGIN_STEPS;
     if (!(frame->buffer = run_allocate(run, own_blocks(&relay) * room)))
         return false;
@@ -249,7 +250,8 @@ bool scatter_bundled(struct run *run, struct frame *frame, const struct movement
     if (all->index == relay.root) {
         frame->bytes = pack_scattered(&relay, &movement->send, frame->buffer);
     } else {
-        CALL(receive_one, all, parent_of(&relay), data_of_bytes(frame->buffer, room));
+        run_receive_up_to(run, all, parent_of(&relay), data_of_bytes(frame->buffer, room));
+        AWAIT(run_settled(run));
         frame->bytes = run->received;
     }
     if (!find_shares(run, frame, &relay))

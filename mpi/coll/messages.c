@@ -1,14 +1,20 @@
 /* The sends and receives of a run. */
 #include "coll/run.h"
 
-static void note_arrival(struct run *run, size_t sent, size_t stored)
+void run_note_mismatch(struct run *run, size_t sent, size_t expected)
+{
+    if (run->error)
+        return;
+    run->error = MPI_ERR_TRUNCATE;
+    run->needed = sent;
+    run->available = expected;
+}
+
+static inline void note_arrival(struct run *run, size_t sent, size_t room, bool exact)
 {
     run->received = sent;
-    if (unlikely(sent > stored) && !run->error) {
-        run->error = MPI_ERR_TRUNCATE;
-        run->needed = sent;
-        run->available = stored;
-    }
+    if (unlikely(sent != room) && (sent > room || exact))
+        run_note_mismatch(run, sent, room);
 }
 
 static void transfer_ended(struct transfer *transfer)
@@ -22,7 +28,14 @@ static void transfer_ended(struct transfer *transfer)
 
 static void receive_ended(struct transfer *transfer)
 {
-    note_arrival(transfer->owner, transfer->outcome.sent_bytes, transfer->outcome.bytes);
+    struct run *run = transfer->owner;
+    note_arrival(run, transfer->outcome.sent_bytes, transfer->data.bytes, run->exact);
+    transfer_ended(transfer);
+}
+
+static void receive_up_to_ended(struct transfer *transfer)
+{
+    note_arrival(transfer->owner, transfer->outcome.sent_bytes, transfer->data.bytes, false);
     transfer_ended(transfer);
 }
 
@@ -67,16 +80,29 @@ void run_send(struct run *run, const struct team *team, int to, struct data data
         start_send(run, team, to, data);
 }
 
-void run_receive(struct run *run, const struct team *team, int from, struct data data)
+static inline void receive(struct run *run, const struct team *team, int from, struct data data,
+                           bool up_to)
 {
     /* The short cut spins, which pays only if there is nothing else to do. */
     int rank = team_rank(team, from);
+    struct envelope wanted = envelope_from(run, team, rank);
     struct outcome outcome;
     if (run->blocking && !run->pending && data.bytes <= SHORT_MESSAGE &&
-        transfer_receive_now(team->peers[rank], envelope_from(run, team, rank), data, &outcome))
-        note_arrival(run, outcome.sent_bytes, outcome.bytes);
+        transfer_receive_now(team->peers[rank], wanted, data, &outcome))
+        note_arrival(run, outcome.sent_bytes, data.bytes, run->exact && !up_to);
     else
-        run_post_receive(run, team, from, data);
+        transfer_receive(take_transfer(run, up_to ? receive_up_to_ended : receive_ended), wanted,
+                         data);
+}
+
+void run_receive(struct run *run, const struct team *team, int from, struct data data)
+{
+    receive(run, team, from, data, false);
+}
+
+void run_receive_up_to(struct run *run, const struct team *team, int from, struct data data)
+{
+    receive(run, team, from, data, true);
 }
 
 void run_exchange(struct run *run, const struct team *team, int to, struct data sent, int from,
@@ -101,7 +127,7 @@ void run_receive_reduced(struct run *run, const struct team *team, int from, str
 void run_copy(struct run *run, struct data to, struct data from)
 {
     if (unlikely(from.bytes > to.bytes))
-        note_arrival(run, from.bytes, to.bytes);
+        run_note_mismatch(run, from.bytes, to.bytes);
     if (to.base != from.base || to.type != from.type)
         data_copy(&to, &from);
 }

@@ -105,6 +105,7 @@ static bool reduce_level(struct run *run, struct frame *frame, const struct hier
 bool reduce_group(struct run *run, struct frame *frame, const struct reduction *reduction,
                   char *out, int root)
 {
+    run->exact = true;
     return reduce_level(run, frame, run->hierarchy, reduction, reduction->in, out, root);
 }
 
@@ -135,6 +136,7 @@ static bool reduce_inter(struct run *run, struct frame *frame, const void *argum
 {
     const struct reduction *reduction = arguments;
     struct team remote = team_remote(run->comm);
+    run->exact = true;
     if (reduction->root == MPI_ROOT)
         return receive_one(run, frame, &remote, 0, operand_data(reduction, reduction->out));
     bool leads = run->comm->rank == 0;

@@ -147,6 +147,7 @@ static bool reduce_scatter_steps(struct run *run, struct frame *frame, const voi
 {
     const struct scattered_reduction *scattered = arguments;
     const struct reduction *reduction = &scattered->reduction;
+    run->exact = true;
     if (reduction->kernel && !run->comm->remote)
         return reduce_scatter_halving(run, frame, scattered);
     bool leads = run->comm->rank == 0;

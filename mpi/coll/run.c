@@ -59,7 +59,7 @@ static inline int run_prepare(struct run *run, struct comm *comm, int tag, bool 
 
 static inline void run_rewind(struct run *run)
 {
-    run->suspended = false;
+    run->suspended = run->exact = false;
     run->pending = run->used = 0;
     run->capacity = RUN_TRANSFERS;
     run->transfers = run->own_transfers;
@@ -89,6 +89,11 @@ static inline int run_result(const struct run *run)
         return MPI_ERR_OTHER;
     if (run->error == MPI_ERR_NO_MEM)
         return error_no_memory(run->needed);
+    if (run->needed < run->available)
+        return error_raise(MPI_ERR_TRUNCATE,
+                           "%zu bytes arrived where %zu were expected; the ranks' counts and "
+                           "datatypes must describe equal amounts",
+                           run->needed, run->available);
     return error_raise(MPI_ERR_TRUNCATE,
                        "%zu bytes were sent where the receive buffer has room for %zu; the ranks' "
                        "counts and datatypes must describe equal amounts",

@@ -66,6 +66,7 @@ struct run {
     struct envelope envelope;          /* of what this rank sends within its group */
     bool blocking;
     bool suspended;
+    bool exact;         /* set by an algorithm that a short message would leave with wrong data */
     int pending;        /* transfers that have not finished */
     int used, capacity; /* of `transfers` */
     struct transfer *transfers;
@@ -122,6 +123,12 @@ void run_exchange(struct run *run, const struct team *team, int to, struct data 
                   struct data received);
 void run_receive_reduced(struct run *run, const struct team *team, int from, struct data into,
                          op_kernel *kernel, const void *operand);
+
+/* The same as run_receive, for a message whose length the algorithm leaves open. */
+void run_receive_up_to(struct run *run, const struct team *team, int from, struct data data);
+
+/* Fails the run, which still goes on, because the ranks disagree on a length. */
+void run_note_mismatch(struct run *run, size_t sent, size_t expected);
 
 /* A message from this rank to itself. Does nothing if it is in its place already. */
 void run_copy(struct run *run, struct data to, struct data from);

@@ -146,6 +146,7 @@ static bool scan_group(struct run *run, struct frame *frame, const struct reduct
                        bool exclusive)
 {
     const struct hierarchy *hierarchy = run->hierarchy;
+    run->exact = true;
     if (hierarchy->nested && hierarchy->consecutive)
         return scan_nested(run, frame, reduction, exclusive);
     return scan_team(run, frame, &hierarchy->all, reduction, reduction->in, reduction->out,

@@ -1,4 +1,4 @@
-/* Wrong arguments to collectives, and receive buffers that are too small.
+/* Wrong arguments to collectives, and counts on which the ranks disagree.
  * ranks: 1 5 17
  * layouts: shm+cma tcp mixed
  */
@@ -93,9 +93,14 @@ static void check_truncation(enum form form, int victim, int length, int room)
     struct buffer one = buffer_new(PLAIN, count), all = buffer_new(PLAIN, count * size);
     memset(given.first, 0, (size_t)given.length * sizeof(int));
     memset(one.first, 0, (size_t)one.length * sizeof(int));
-    if (root != victim)
-        CHECK_ERROR_CLASS(IN_FORM(form, Bcast, Ibcast, one.first, count, MPI_INT, root, WORLD),
-                          wanted);
+    if (root != victim) {
+        /* Those that get the data through the victim fail too. */
+        for (int i = 0; rank == root && i < length; i++)
+            one.first[i] = 1;
+        int code = IN_FORM(form, Bcast, Ibcast, one.first, count, MPI_INT, root, WORLD);
+        bool lacking = rank == victim || one.first[length - 1] != 1;
+        CHECK_ERROR_CLASS(code, lacking ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    }
     CHECK_ERROR_CLASS(IN_FORM(form, Scatter, Iscatter, given.first, length, MPI_INT, one.first,
                               count, MPI_INT, root, WORLD),
                       wanted);
@@ -128,6 +133,30 @@ static void test_truncation(void)
     CHECK_EQ(sum, size * (size - 1) / 2);
 }
 
+static int count_failures(int code)
+{
+    int failures = code != MPI_SUCCESS;
+    CHECK_EQ(MPI_Allreduce(MPI_IN_PLACE, &failures, 1, MPI_INT, MPI_SUM, WORLD), MPI_SUCCESS);
+    return failures;
+}
+
+/* Nobody's buffer is too small, but a result would be made from bytes that never came. */
+static void test_short_contributions(void)
+{
+    int mine[2] = {rank, rank}, all[2 * MOST_RANKS];
+    int code = MPI_Reduce(mine, out, rank == 0 ? 2 : 1, MPI_INT, MPI_SUM, 0, WORLD);
+    if (rank == 0)
+        refused(code, MPI_ERR_TRUNCATE, "MPI_Reduce", "4 bytes arrived");
+    CHECK(count_failures(MPI_Scan(mine, out, rank == 0 ? 1 : 2, MPI_INT, MPI_SUM, WORLD)) > 0);
+
+    /* The last rank sends half a block. */
+    memset(all, 0, sizeof all);
+    code = MPI_Gather(mine, rank == size - 1 ? 1 : 2, MPI_INT, all, 2, MPI_INT, 0, WORLD);
+    bool failed = count_failures(code) > 0;
+    for (int peer = 0; rank == 0 && !failed && peer < size; peer++)
+        CHECK(all[2 * peer] == peer && all[2 * peer + 1] == (peer == size - 1 ? 0 : peer));
+}
+
 int main(void)
 {
     MPI_Init(NULL, NULL);
@@ -144,5 +173,7 @@ int main(void)
     if (size > 1)
         test_intercommunicator();
     test_truncation();
+    if (size > 1)
+        test_short_contributions();
     return MPI_Finalize();
 }
