@@ -15,7 +15,8 @@ int errhandler_set(enum kind kind, struct error_scope *scope, struct errhandler 
 /* For MPI_*_get_errhandler: a reference that the user frees. */
 struct errhandler *errhandler_get(const struct error_scope *scope);
 
-/* For MPI_*_call_errhandler, whose name is `call`. Returns MPI_SUCCESS, if the handler returns. */
+/* For MPI_*_call_errhandler, whose name is `call`. Returns MPI_SUCCESS, if the handler returns.
+ * For a session the caller holds the threadsafe lock once, and is outside the engine. */
 int errhandler_call(enum kind kind, const struct error_scope *scope, int code, const char *call);
 
 /* For calls that make an object and take its handler as an argument. Gives `scope` that handler,
