@@ -12,7 +12,7 @@ enum { PARTITIONS = 4, LATE_US = 50 * 1000 };
 enum way { NAMED, WILDCARD, PERSISTENT, PARTITIONED, CLAIMED, WAYS };
 enum { NEVER_SENT = 100, NEVER_RECEIVED, ONLY_PROBED, GO };
 
-static const int lengths[] = {PARTITIONS, 40 * KIB, 256 * KIB};
+static const int lengths[] = {PARTITIONS, 40 * KIB, MIB};
 enum { MESSAGES = WAYS * LENGTH_OF(lengths) };
 static char *inboxes[MESSAGES], unwanted[MIB];
 
