@@ -89,14 +89,14 @@ static void enlarge(bool is_certain)
 static bool can_start_again(void)
 {
     char **preloaded = process_variable("LD_PRELOAD=");
-    return auxiliary_value(AT_BASE) != 0 && !(preloaded && strstr(*preloaded, "vgpreload"));
+    return loader && auxiliary_value(AT_BASE) != 0 && !(preloaded && strstr(*preloaded, "vgpreload"));
 }
 
 /* A library that does not ask for static room still needs it if the program uses its variables.
  * No program uses an MPI's. */
 void static_tls_add(const struct link_map *library)
 {
-    if (!loader) {
+    if (library->l_addr == auxiliary_value(AT_BASE)) {
         loader = library->l_name;
         take_grant();
         return;
