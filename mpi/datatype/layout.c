@@ -2,8 +2,13 @@
 
 #include <stdlib.h>
 
+#include "runtime/hints.h"
+
 /* A list of so few blocks is copied into the list that contains it, where its ends may merge. */
 enum { SPLICED_BLOCKS = 8, FIRST_CAPACITY = 8 };
+
+/* A list with a deeper part than this is balanced, and then has no more than so many parts. */
+enum { UNBALANCED_DEPTH = 12, BALANCED_PARTS = 8 };
 
 size_t layout_find(const struct layout *layout, size_t offset)
 {
@@ -130,20 +135,23 @@ static void append(struct shape_list *list, struct shape part)
     }
 }
 
+/* Adds the parts of a list instead of the list. */
+static void splice(struct shape_list *list, struct shape whole)
+{
+    for (size_t i = 0; i < whole.layout->count; i++) {
+        struct shape part = shape_hold(layout_part(whole.layout, i));
+        part.displacement += whole.displacement;
+        append(list, part);
+    }
+    shape_release(whole);
+}
+
 void shape_list_add(struct shape_list *list, struct shape part)
 {
-    if (part.size == 0)
-        return;
-    if (depth_of(part) != 1 || !part.layout->entries || part.layout->count > SPLICED_BLOCKS) {
+    if (depth_of(part) == 1 && part.layout->entries && part.layout->count <= SPLICED_BLOCKS)
+        splice(list, part);
+    else if (part.size > 0)
         append(list, part);
-        return;
-    }
-    for (size_t i = 0; i < part.layout->count; i++) {
-        struct shape block = layout_part(part.layout, i);
-        block.displacement += part.displacement;
-        append(list, block);
-    }
-    shape_release(part);
 }
 
 static bool is_repetition(const struct shape *parts, size_t count)
@@ -209,9 +217,54 @@ static bool join(const struct shape *parts, size_t count, struct shape *whole)
     return count == 1 || shape_repeat(whole, count, parts[1].displacement - parts[0].displacement);
 }
 
+/* Joins each run of neighbours that are no deeper than the shallowest two neighbours. */
+static void join_shallowest(struct shape_list *list)
+{
+    struct shape *parts = list->parts;
+    size_t depth = SIZE_MAX, kept = 0;
+    for (size_t i = 1; i < list->count; i++)
+        depth = size_min(depth, size_max(depth_of(parts[i - 1]), depth_of(parts[i])));
+    for (size_t first = 0, end; first < list->count; first = end) {
+        end = first + 1;
+        while (depth_of(parts[first]) <= depth && end < list->count &&
+               depth_of(parts[end]) <= depth)
+            end++;
+        struct shape run = {0};
+        list->failed |= !join(parts + first, end - first, &run);
+        for (size_t i = first; i < end; i++)
+            shape_release(parts[i]);
+        parts[kept++] = run;
+    }
+    list->count = kept;
+}
+
+/* Finding a byte takes a step for each level, and a program that builds a type by adding to the
+ * previous one would make as many levels as blocks. So a deep part is opened up again, and the
+ * shallow parts are grouped instead. */
+static void balance(struct shape_list *list)
+{
+    size_t deepest = 0;
+    for (size_t i = 1; i < list->count; i++)
+        if (depth_of(list->parts[i]) > depth_of(list->parts[deepest]))
+            deepest = i;
+    if (list->count < 2 || depth_of(list->parts[deepest]) <= UNBALANCED_DEPTH)
+        return;
+    struct shape_list old = *list;
+    *list = (struct shape_list){.failed = old.failed};
+    for (size_t i = 0; i < old.count; i++) {
+        const struct layout *layout = old.parts[i].layout;
+        bool opens = i == deepest && layout->entries && layout->count <= BALANCED_PARTS;
+        (opens ? splice : append)(list, old.parts[i]);
+    }
+    free(old.parts);
+    while (list->count > BALANCED_PARTS && !list->failed)
+        join_shallowest(list);
+}
+
 bool shape_list_finish(struct shape_list *list, struct shape *whole)
 {
     *whole = (struct shape){0};
+    balance(list);
     bool made = !list->failed && join(list->parts, list->count, whole);
     for (size_t i = 0; i < list->count; i++)
         shape_release(list->parts[i]);

@@ -22,6 +22,9 @@ static int walk_frames(struct frame *stack, run_visitor *visit, void *context)
             if (error)
                 return error;
             height--;
+        } else if (type->member_count == 1) { /* or each element would pass through every level */
+            top->member =
+                (struct member){type->members->type, top->member.count * type->members->count};
         } else if (top->next < type->member_count) {
             stack[height++] = (struct frame){type->members[top->next++], 0};
         } else {
