@@ -98,3 +98,7 @@ def test_extensions(kith, foreign_abi, wrapper, tmp_path):
 
 def test_removed_calls(kith, foreign_abi):
     kith.job(1, kith.compile(HERE / "removed.c", foreign_abi.name)).ok()
+
+
+def test_callbacks_with_a_state(kith, tmp_path):
+    kith.job(3, kith.compile(HERE / "closures.c", "mpich"), cwd=tmp_path).ok()

@@ -15,7 +15,10 @@ FOR_LIBRARIES = re.compile(
     r"|ompi_mpi_errors_throw_exceptions"
 )
 # What only that MPI's own header declares.
-THEIR_NAMES = {"openmpi": r"P?MPIX_\w+_init", "mpich": r"P?MPIX_Delete_error_\w+|MPIX_\w+_enqueue"}
+THEIR_NAMES = {
+    "openmpi": r"P?MPIX_\w+_init",
+    "mpich": r"P?MPIX_Delete_error_\w+|MPIX_\w+_(enqueue|x)",
+}
 QUERY = re.compile(r"MPIX_Query_\w+_support|MPIX_GPU_query_support")
 # MPI 5.0 has this many C procedures in its ABI.
 STANDARD_PROCEDURES = 664
