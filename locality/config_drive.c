@@ -52,11 +52,10 @@ static void reject(struct reader *reader, const char *flaw)
 
 static bool take_word(struct reader *reader, const char *word)
 {
-    if (!take(reader, *word))
+    reader->at += strspn(reader->at, SPACE);
+    if (reader->failed || strncmp(reader->at, word, strlen(word)) != 0)
         return false;
-    size_t rest = strlen(word + 1);
-    reader->failed = strncmp(reader->at, word + 1, rest) != 0;
-    reader->at += reader->failed ? 0 : rest;
+    reader->at += strlen(word);
     return true;
 }
 
