@@ -103,7 +103,7 @@ static void check_posting(const char *buffer, size_t bytes, const struct region 
 
 static bool is_cut(const struct fid_ep *ep)
 {
-    return ep == deaf_endpoint && sent++ >= number("STAND_IN_AFTER", 0);
+    return ep == deaf_endpoint && sent >= number("STAND_IN_AFTER", 0);
 }
 
 /* A message that vanishes is sent with no bytes, so that it still completes. */
@@ -115,6 +115,7 @@ static ssize_t send_untagged(struct fid_ep *ep, const void *buffer, size_t bytes
     if (cut && getenv("STAND_IN_AFTER"))
         return -FI_EHOSTUNREACH;
     ssize_t result = real.msg.send(ep, buffer, cut ? 0 : bytes, NULL, to, context);
+    sent += !result;
     untagged_bytes += result ? 0 : (long)bytes;
     return result;
 }
