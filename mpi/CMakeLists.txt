@@ -64,6 +64,7 @@ endif()
 if(mpich IN_LIST KITH_ABIS)
   kith_mpi_library(mpich mpi 12 lib/kith/mpich include/kith/mpich)
   kith_alias(lib/kith/mpich libmpich.so.12 libmpi.so.12)
+  kith_alias(lib/kith/mpich libmpi.so.0 libmpi.so.12) # MVAPICH 4
 endif()
 if(openmpi IN_LIST KITH_ABIS)
   kith_mpi_library(openmpi mpi 40 lib/kith/openmpi include/kith/openmpi)
