@@ -125,8 +125,7 @@ int aggregator_access(struct aggregator *aggregator, const struct share *shares,
         return error;
     error = all.end - all.first <= worth ? move_cluster(aggregator, &all)
                                          : move_in_clusters(aggregator, parts, total);
-    file_end_access(aggregator->file);
-    return error;
+    return file_end_access(aggregator->file, aggregator->writing, error);
 }
 
 void aggregator_free(struct aggregator *aggregator)

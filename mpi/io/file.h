@@ -52,7 +52,7 @@ int file_check_no_split(const struct file *file);
 /* These enclose the system calls that move bytes between two positions. They take a lock where one
  * is needed, and else leave the engine. */
 int file_begin_access(const struct file *file, bool writing, MPI_Offset first, MPI_Offset end);
-void file_end_access(const struct file *file);
+int file_end_access(const struct file *file, bool writing, int error); /* passes `error` on */
 
 /* Asks a network file system's server. */
 int file_size(const struct file *file, MPI_Offset *size);

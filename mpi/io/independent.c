@@ -117,9 +117,5 @@ int passage_run_alone(const struct passage *passage, size_t *moved)
     MPI_Offset first, end;
     region_bounds(passage->region, &first, &end);
     int error = file_begin_access(passage->file, passage->writing, first, end);
-    if (error)
-        return error;
-    error = move(passage, moved);
-    file_end_access(passage->file);
-    return error;
+    return error ? error : file_end_access(passage->file, passage->writing, move(passage, moved));
 }

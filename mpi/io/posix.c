@@ -57,7 +57,7 @@ void posix_unlock(int descriptor)
 }
 
 /* Without a lock, Linux's NFS client widens a write to whole pages, and so overwrites what other
- * hosts have put beside it. Taking a lock also drops what it has cached, and giving it up flushes.
+ * hosts have put beside it. Taking a lock also drops what it has cached.
  */
 static bool takes_locks(const struct file *file)
 {
@@ -73,10 +73,15 @@ int file_begin_access(const struct file *file, bool writing, MPI_Offset first, M
     return MPI_SUCCESS;
 }
 
-void file_end_access(const struct file *file)
+int file_end_access(const struct file *file, bool writing, int error)
 {
-    if (takes_locks(file))
-        posix_unlock(file->descriptor);
-    else
+    if (!takes_locks(file)) {
         engine_enter();
+        return error;
+    }
+    /* Unlocking would flush too, but not tell of a failure. */
+    if (file->on_nfs && writing && fdatasync(file->descriptor) != 0 && !error)
+        error = file_raise_errno("write to", file->name);
+    posix_unlock(file->descriptor);
+    return error;
 }

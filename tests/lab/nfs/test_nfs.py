@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.guests import CACHE, Guests, Machine
+from support.harness import ROOT
 
 HERE = Path(__file__).parent
 MOUNT = "/run/nfs"
@@ -25,6 +26,11 @@ def guests():
 
 def test_ranks_share_pages(kith, guests):
     guests.hydra([1, 1], kith.compile(HERE / "shared_pages.c"), f"{MOUNT}/cells").ok()
+
+
+def test_a_full_server_fails_the_write(kith, guests):
+    program = kith.compile(ROOT / "tests/mpi/io/special/full_disk.c")
+    guests.hydra([1, 1], program, f"{MOUNT}/full").ok()
 
 
 def test_a_file_of_each_host_is_refused(kith, guests):
