@@ -51,6 +51,7 @@ endif()
 if(mpich IN_LIST KITH_ABIS)
   kith_fortran_library(mpich mpifort 12 lib/kith/mpich include/kith/mpich)
   kith_alias(lib/kith/mpich libmpichfort.so.12 libmpifort.so.12)
+  kith_alias(lib/kith/mpich libmpifort.so.0 libmpifort.so.12) # MVAPICH 4
 endif()
 
 if(openmpi IN_LIST KITH_ABIS)
