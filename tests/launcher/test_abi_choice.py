@@ -184,6 +184,15 @@ def test_large_thread_local_data_still_loads(mpiexec, theirs, tmp_path, model):
     assert result.stdout.split() == ["program", "GLIBC_TUNABLES=glibc.malloc.check=0"]
 
 
+def test_a_malloc_with_thread_local_data_works(mpiexec, app, tmp_path):
+    """As heaptrack's."""
+    source = """void *__libc_malloc(unsigned long); __thread int calls;
+        void *malloc(unsigned long size) { calls++; return __libc_malloc(size); }
+        __attribute__((constructor)) static void start(void) { malloc(1); }"""
+    tracer = library(tmp_path / "libtracer.so", source, "-fno-builtin")
+    assert mpiexec("-env", "LD_PRELOAD", tracer, app).status == OURS
+
+
 def test_the_flag_keeps_the_users_path(mpiexec, prefix):
     path = mpiexec("--abi", "mpich", "printenv", "LD_LIBRARY_PATH", env={"LD_LIBRARY_PATH": "/x"})
     assert path.stdout == f"{prefix}/lib/kith/mpich:/x\n"
@@ -211,10 +220,12 @@ def test_a_wrong_flag_and_an_unknown_abi_are_named(mpiexec, theirs, app, tmp_pat
     assert status == 126 and "old needs libmpi.so.20, which is of no ABI that Kith" in text
 
 
-def test_a_wrapper_that_clears_the_environment_is_refused(mpiexec, app):
-    status, text = refusal(mpiexec("-n", 2, "nice", "env", "-i", app))
-    assert status == 2 and "env -i clears the environment" in text
-    mpiexec("-n", 2, "env", "-i", shutil.which("true")).ok()
+def test_a_wrapper_that_clears_the_environment_hides_nothing(mpiexec, app, tmp_path):
+    mpiexec("-n", 2, "sh", "-c", f"env -i A=1 {app}").ok()
+    assert mpiexec("env", "-i", "A=1", shutil.which("env")).ok().stdout == "A=1\n"
+    (tmp_path / "sudo").symlink_to(shutil.which("env"))
+    status, text = refusal(mpiexec("-n", 2, "nice", tmp_path / "sudo", app))
+    assert status == 2 and "sudo clears the environment" in text
 
 
 def test_a_prefix_that_cannot_serve_is_named(kith, prefix, app, tmp_path):

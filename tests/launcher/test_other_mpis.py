@@ -35,6 +35,14 @@ def test_a_shell_hides_nothing(kith, wrapper):
     assert lines(kith.launch("-n", 2, "bash", "-c", f"ulimit -c 0; {program}; true")) == ONE_JOB
 
 
+def test_a_cleared_environment_gives_one_job_or_an_error(kith, wrapper):
+    program = build_cached(wrapper, HELLO, [], [])
+    assert lines(kith.launch("-n", 2, "sh", "-c", f"env -i {program}; exit")) == ONE_JOB
+    result = kith.launch("-n", 2, "env", "-i", program)
+    assert result.status != 0 and result.stdout == "", result
+    assert "cleared the environment" in result.stderr
+
+
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_sanitizer_works(kith, wrapper, sanitizer):
     program = build_cached(wrapper, HELLO, [f"-fsanitize={sanitizer}"], [])

@@ -20,17 +20,22 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define OWN_PROGRAM "/proc/self/exe"
+#define TUNABLES "GLIBC_TUNABLES="
+#define TLS_TUNABLE "glibc.rtld.optional_static_tls"
 
 /* As the process was started. The loader's own view of the variables is from then too. */
 extern struct process {
     char **arguments, **variables;
     char prefix[PATH_MAX];
     const char *library_path; /* LD_LIBRARY_PATH, or NULL */
+    bool is_loaded;           /* with the libraries that it starts with */
 } process;
 
 /* The place in the list of variables of the one with this NAME=, or NULL. */
 char **process_variable(const char *name);
-size_t process_variable_count(void);
+
+/* Of a list that ends in NULL. */
+size_t list_length(char *const *list);
 
 /* getauxval. */
 uintptr_t auxiliary_value(uintptr_t type);
@@ -54,11 +59,29 @@ void path_cut_name(struct path *path);
 /* The real path of the process's program. */
 void path_set_to_program(struct path *path);
 
+/* Executes the process anew if it is a wrapper that needs other arguments (wrappers.c). */
+void wrappers_adjust(void);
+
 /* What the loader is to look for, when `wanter` asks for `name`. It lasts until the next call. */
 const char *redirect(const char *name, const struct link_map *wanter);
 
 /* For each library that is loaded with the program, the loader itself first. It may start the
- * program again, before any of its code has run. */
-void static_tls_add(const struct link_map *library);
+ * program again, before any of its code has run. Returns has_lazy_tls. */
+bool static_tls_add(const struct link_map *library);
+
+/* Whether the loader allocates the library's thread-local data at its first use. */
+static inline bool has_lazy_tls(const struct elf_file *file)
+{
+    return file->tls_size > 0 && !(elf_file_flags(file) & DF_STATIC_TLS);
+}
+
+/* For each library that is loaded with the program. */
+void allocator_note(const struct link_map *library);
+
+/* What the loader is to use as malloc, or another of that family, which it found in `definer`. */
+uintptr_t allocator_choose(const struct link_map *definer, const char *name, uintptr_t address);
+
+/* An entry of a loaded library's dynamic section. */
+uintptr_t dynamic_value(const struct link_map *map, long tag);
 
 #endif

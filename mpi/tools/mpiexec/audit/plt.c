@@ -10,7 +10,7 @@
 #include "audit.h"
 
 /* The loader adds the library's address to these entries only on some processors. */
-static uintptr_t address_of(const struct link_map *map, long tag)
+uintptr_t dynamic_value(const struct link_map *map, long tag)
 {
     const ElfW(Dyn) *entry = map->l_ld;
     while (entry->d_tag != DT_NULL && entry->d_tag != tag)
@@ -22,10 +22,10 @@ static uintptr_t address_of(const struct link_map *map, long tag)
 /* NULL unless exactly one slot has the name: two would be for different versions. */
 static uintptr_t *find_slot(const struct link_map *map, const char *name)
 {
-    const ElfW(Rela) *slots = (const ElfW(Rela) *)address_of(map, DT_JMPREL);
-    const ElfW(Sym) *symbols = (const ElfW(Sym) *)address_of(map, DT_SYMTAB);
-    const char *names = (const char *)address_of(map, DT_STRTAB);
-    size_t count = address_of(map, DT_PLTRELSZ) / sizeof *slots;
+    const ElfW(Rela) *slots = (const ElfW(Rela) *)dynamic_value(map, DT_JMPREL);
+    const ElfW(Sym) *symbols = (const ElfW(Sym) *)dynamic_value(map, DT_SYMTAB);
+    const char *names = (const char *)dynamic_value(map, DT_STRTAB);
+    size_t count = dynamic_value(map, DT_PLTRELSZ) / sizeof *slots;
     uintptr_t *found = NULL;
     for (const ElfW(Rela) *slot = slots; slot < slots + count; slot++) {
         if (strcmp(names + symbols[ELF64_R_SYM(slot->r_info)].st_name, name) != 0)
@@ -59,7 +59,8 @@ EXPORTED uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *ca
                                 uintptr_t *callee, unsigned *flags, const char *name)
 {
     (void)index;
-    (void)callee;
+    if (*flags & LA_SYMB_DLSYM && !process.is_loaded)
+        return allocator_choose((const struct link_map *)*callee, name, symbol->st_value);
     uintptr_t *slot =
         *flags & LA_SYMB_DLSYM ? NULL : find_slot((const struct link_map *)*caller, name);
     if (slot)

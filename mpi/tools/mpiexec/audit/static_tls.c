@@ -10,8 +10,7 @@
 #include "audit.h"
 #include "tools/mpiexec/linkage/abis.h"
 
-#define TUNABLE "glibc.rtld.optional_static_tls"
-#define ENLARGED "GLIBC_TUNABLES=kith.enlarged=1:" TUNABLE "="
+#define ENLARGED TUNABLES "kith.enlarged=1:" TLS_TUNABLE "="
 #define SPENT "KITH_JOB_RESTARTED=1"
 
 enum { TUNABLE_DEFAULT = 512, SPARE_BYTES = 1024, DECIMAL = 10 };
@@ -38,9 +37,9 @@ static void add_number(struct path *text, size_t number)
 
 static size_t users_reserve(void)
 {
-    char **entry = process_variable("GLIBC_TUNABLES=");
-    const char *setting = entry ? strstr(*entry, TUNABLE "=") : NULL;
-    return setting ? read_number(setting + strlen(TUNABLE "=")) : TUNABLE_DEFAULT;
+    char **entry = process_variable(TUNABLES);
+    const char *setting = entry ? strstr(*entry, TLS_TUNABLE "=") : NULL;
+    return setting ? read_number(setting + strlen(TLS_TUNABLE "=")) : TUNABLE_DEFAULT;
 }
 
 /* The program's children are not to inherit the variable. It is overwritten rather than removed,
@@ -70,9 +69,9 @@ static void start_again(char **variables)
 static void enlarge(bool is_certain)
 {
     static struct path setting;
-    size_t count = process_variable_count(), kept = 0;
+    size_t count = list_length(process.variables), kept = 0;
     char *variables[count + 2];
-    bool tunable = file_holds(loader, TUNABLE);
+    bool tunable = file_holds(loader, TLS_TUNABLE);
     if (!tunable && !is_certain)
         return;
     for (char **entry = process.variables; *entry; entry++)
@@ -89,25 +88,28 @@ static void enlarge(bool is_certain)
 static bool can_start_again(void)
 {
     char **preloaded = process_variable("LD_PRELOAD=");
-    return loader && auxiliary_value(AT_BASE) != 0 && !(preloaded && strstr(*preloaded, "vgpreload"));
+    return loader && auxiliary_value(AT_BASE) != 0 &&
+           !(preloaded && strstr(*preloaded, "vgpreload"));
 }
 
 /* A library that does not ask for static room still needs it if the program uses its variables.
  * No program uses an MPI's. */
-void static_tls_add(const struct link_map *library)
+bool static_tls_add(const struct link_map *library)
 {
     if (library->l_addr == auxiliary_value(AT_BASE)) {
         loader = library->l_name;
         take_grant();
-        return;
+        return false;
     }
     struct elf_file file;
     if (starts_with(basename(library->l_name), LIBRARY_PREFIX) ||
         !elf_file_open(library->l_name, &file))
-        return;
+        return false;
     needed += file.tls_size;
     bool is_certain = file.tls_size > SPARE_BYTES && elf_file_flags(&file) & DF_STATIC_TLS;
+    bool is_lazy = has_lazy_tls(&file);
     elf_file_close(&file);
     if (needed > granted + SPARE_BYTES && file.tls_size > 0 && can_start_again())
         enlarge(is_certain);
+    return is_lazy;
 }

@@ -38,18 +38,13 @@ static bool check_prefix(const struct linkage *linkage, struct failure *failure)
                 linkage->prefix);
 }
 
-/* The wrapper that would take Kith's variables away from the subject, or NULL. */
-static const char *clearing_wrapper(const struct linkage *linkage, const struct subject *subject)
+/* It clears the environment, and loads no audit module that could see to that. */
+static bool is_behind_sudo(const struct linkage *linkage, const struct subject *subject)
 {
-    static const char *const clearing[] = {"-i", "-", "--ignore-environment", NULL};
-    for (int i = 0; i < subject->wrapper_words; i++) {
-        const char *name = basename(i == 0 ? linkage->program : linkage->arguments[i - 1]);
-        if (strcmp(name, "sudo") == 0)
-            return name;
-        if (strcmp(name, "env") == 0 && is_one_of(linkage->arguments[i], clearing))
-            return "env -i";
-    }
-    return NULL;
+    for (int i = 0; i < subject->wrapper_words; i++)
+        if (strcmp(basename(i == 0 ? linkage->program : linkage->arguments[i - 1]), "sudo") == 0)
+            return true;
+    return false;
 }
 
 static bool check_choice(const struct linkage *linkage, const struct subject *subject,
@@ -65,12 +60,11 @@ static bool check_choice(const struct linkage *linkage, const struct subject *su
                     "--abi %s: %.60s needs %.60s, which is of the %s ABI; leave the flag out",
                     linkage->abi->name, basename(subject->path), subject->library,
                     subject->abi->name);
-    const char *wrapper = linkage->several ? clearing_wrapper(linkage, subject) : NULL;
-    if (wrapper && !subject->on_kith)
+    if (linkage->several && is_behind_sudo(linkage, subject))
         return fail(failure, STATUS_USAGE,
-                    "%s clears the environment, so each rank of %.60s would run alone on another "
+                    "sudo clears the environment, so each rank of %.60s would run alone on another "
                     "MPI; put it before mpiexec, or " WAY_OUT,
-                    wrapper, basename(subject->path));
+                    basename(subject->path));
     if (linkage->in_image && subject->other_libc)
         return fail(failure, STATUS_NOT_EXECUTABLE,
                     "Kith can be mounted only into an image with glibc, and this one has another C "
