@@ -1,14 +1,5 @@
 #include "fortran/descriptor.h"
 
-/* gfortran's version is 0, and it does not always set the span. */
-enum { VERSION_WITH_SPAN = -1 };
-
-ptrdiff_t descriptor_stride(const struct descriptor *array, int axis)
-{
-    bool spanned = array->version == VERSION_WITH_SPAN;
-    return array->axes[axis].stride * (spanned ? array->span : (ptrdiff_t)array->element_bytes);
-}
-
 const struct descriptor *descriptor_from_c(const struct c_descriptor *array,
                                            struct descriptor *room)
 {

@@ -6,7 +6,11 @@
 
 enum element_type { OF_INTEGER = 1, OF_LOGICAL, OF_REAL, OF_COMPLEX, OF_DERIVED_TYPE };
 
-/* Its own, since version 8. */
+/* Marks a descriptor that Kith made. gfortran's version is 0, and it does not always set the span.
+ */
+enum { VERSION_WITH_SPAN = -1 };
+
+/* gfortran's own, since version 8. */
 struct descriptor {
     void *base; /* NULL for an array that is not allocated, and then nothing else is valid */
     ptrdiff_t offset;
@@ -27,7 +31,11 @@ static inline ptrdiff_t descriptor_count(const struct descriptor *array, int axi
 }
 
 /* In bytes. */
-ptrdiff_t descriptor_stride(const struct descriptor *array, int axis);
+static inline ptrdiff_t descriptor_stride(const struct descriptor *array, int axis)
+{
+    bool spanned = array->version == VERSION_WITH_SPAN;
+    return array->axes[axis].stride * (spanned ? array->span : (ptrdiff_t)array->element_bytes);
+}
 
 /* The standard's, for a procedure that is BIND(C). Only with this does gfortran pass a component of
  * an array, such as cells%mass, in place and not as a temporary copy. */

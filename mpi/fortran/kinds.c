@@ -41,6 +41,18 @@ static const struct sized_type *find_sized(MPI_Datatype handle)
     return NULL;
 }
 
+bool buffer_is_usual(const struct descriptor *buffer, MPI_Fint datatype)
+{
+    if (!buffer->base || buffer->rank > 1 ||
+        (buffer->rank == 1 && descriptor_stride(buffer, 0) != (ptrdiff_t)buffer->element_bytes))
+        return false;
+    if (buffer->element_bytes <= sizeof(MPI_Fint))
+        return true;
+    MPI_Datatype handle = FROM_FORTRAN(MPI_Type, MPI_Datatype, datatype);
+    return buffer->element_bytes == sizeof(double) &&
+           (handle == MPI_DOUBLE_PRECISION || handle == MPI_REAL8);
+}
+
 static bool is_arithmetic(MPI_Op op)
 {
     return op == MPI_SUM || op == MPI_PROD || op == MPI_MIN || op == MPI_MAX || op == MPI_MINLOC ||

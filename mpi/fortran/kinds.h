@@ -7,6 +7,9 @@
 
 #include "fortran/sections.h"
 
+/* A quick test for the usual buffers, which are contiguous and which kinds_check would pass. */
+bool buffer_is_usual(const struct descriptor *buffer, MPI_Fint datatype);
+
 /* Fails the call if it cuts the buffer's numbers into narrower ones. `op` may be NULL. */
 void kinds_check(struct sections *sections, const struct descriptor *buffer, const char *name,
                  MPI_Count count, MPI_Fint datatype, const MPI_Fint *op);

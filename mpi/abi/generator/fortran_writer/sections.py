@@ -62,6 +62,17 @@ def kind_checks(binding: Binding) -> list[str]:
     return checks
 
 
+def short_cut(inner: str, binding: Binding) -> list[str]:
+    """For a call with one buffer, such as a send, whose latency counts."""
+    (buffer, *others), arguments = binding.having(Role.BUFFER), binding.arguments
+    following = arguments[arguments.index(buffer) + 1 :]
+    if others or binding.having(Role.TEXT) or not is_typed(following):
+        return []
+    passed = [f"{each.name}->base" if each == buffer else each.name for each in arguments]
+    call = f"{inner}({', '.join([*passed, 'ierror'])});"
+    return [f"if (buffer_is_usual({buffer.name}, *{following[1].name})) {{ {call} return; }}"]
+
+
 def section_wrapper(name: str, inner: str, binding: Binding) -> str:
     passed = {each.name: each.name for each in binding.arguments}
     preparations = [
@@ -78,6 +89,7 @@ def section_wrapper(name: str, inner: str, binding: Binding) -> str:
     return function(
         f"void {name}({parameter_list(binding, 'const struct descriptor')})",
         [
+            *short_cut(inner, binding),
             f"struct sections sections = {{.call = {origin}, .request = {request}}};",
             *kind_checks(binding),
             *preparations,
