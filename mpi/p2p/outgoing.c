@@ -10,6 +10,7 @@ enum {
     SEND_TO_RECALL = SEND_CROSSING << 2,
     SEND_DOUBTED = SEND_CROSSING << 3,
     SEND_UNWANTED = SEND_CROSSING << 4,
+    SEND_REVOKING = SEND_CROSSING << 5,
 };
 enum { PIPELINE_DEPTH = 4, SMALLEST_PIECE = 8 << 10 };
 
@@ -235,6 +236,7 @@ void outgoing_cancel(struct transfer *send)
     struct channel *channel = send->channel;
     if (send->state == SEND_OFFERED) {
         struct packet_head head = {.envelope = send->match.link.key, .kind = PACKET_REVOKE};
+        send->flags |= SEND_REVOKING;
         channel_send_control(channel, head, send->ticket);
     } else if (send->state == SEND_EAGER_MORE) {
         send->flags |= SEND_TO_RECALL;
@@ -247,9 +249,10 @@ void outgoing_cancel(struct transfer *send)
     }
 }
 
+/* A send that is being cancelled ends with the peer's answer, which is on its way. */
 bool outgoing_is_unwanted(struct transfer *send)
 {
-    if (send->state != SEND_OFFERED)
+    if (send->state != SEND_OFFERED || send->flags & SEND_REVOKING)
         return false;
     if (!(send->flags & SEND_DOUBTED)) {
         send->flags |= SEND_DOUBTED;

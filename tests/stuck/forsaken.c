@@ -1,6 +1,7 @@
 /* Rank 0 tries every sort of wait on ranks that are in MPI_Finalize: those that can never end fail,
  * and the others succeed. Of the four ranks, two finalize at once, and the last when it is told. */
 #include <mpi.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -116,6 +117,22 @@ static void waits_for_requests_fail(void)
     }
 }
 
+static int pids[4];
+
+static void let_go_on(int signal)
+{
+    (void)signal;
+    kill(pids[GONE], SIGCONT);
+}
+
+/* So that it is slow to answer a cancel. */
+static void stop_gone_rank_briefly(void)
+{
+    kill(pids[GONE], SIGSTOP);
+    signal(SIGALRM, let_go_on);
+    ualarm(LONG_ENOUGH_US, 0);
+}
+
 static void requests_may_be_kept_and_cancelled(void)
 {
     MPI_Request requests[3];
@@ -128,6 +145,7 @@ static void requests_may_be_kept_and_cancelled(void)
     CHECK_EQ(index, 2);
     for (double end = MPI_Wtime() + LONG_ENOUGH_US * 1e-6; MPI_Wtime() < end;)
         CHECK(MPI_Testany(2, requests, &index, &flag, IGNORE) == MPI_SUCCESS && !flag);
+    stop_gone_rank_briefly();
     for (int i = 0; i < 2; i++) {
         MPI_Cancel(&requests[i]);
         CHECK_EQ(MPI_Wait(&requests[i], &status), MPI_SUCCESS);
@@ -180,6 +198,7 @@ int main(void)
     MPI_Win win;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(WORLD, &rank);
+    MPI_Allgather(&(int){getpid()}, 1, MPI_INT, pids, 1, MPI_INT, WORLD);
     MPI_Win_create(&rank, sizeof rank, 1, MPI_INFO_NULL, WORLD, &win);
     if (rank == GONE)
         leave_things_behind(win);
