@@ -6,9 +6,13 @@
 #ifndef KITH_PMI_GUARD_H
 #define KITH_PMI_GUARD_H
 
-/* A number in MPICH and its relatives, and a component's name in Open MPI, which may print it. */
+/* A number in MPICH and its relatives, and a component's name in Open MPI, which prints it. The
+ * last is for Open MPI before version 3, and is read too late for a reliable message in the others.
+ */
 #define GUARD_MPICH "MPIR_CVAR_BCAST_MIN_PROCS"
-#define GUARD_OPENMPI "OMPI_MCA_bml"
+#define GUARD_OPENMPI "OMPI_MCA_hook"
+#define GUARD_OLD_OPENMPI "OMPI_MCA_bml"
+#define GUARD_NAMES ((const char *const[]){GUARD_MPICH, GUARD_OPENMPI, GUARD_OLD_OPENMPI, NULL})
 #define GUARD_VALUE "Kith cannot replace this MPI: link it dynamically or give mpiexec --abi none"
 
 #endif

@@ -106,8 +106,7 @@ static void hide_launchers(void)
         for (const char *const *name = (*launcher)->contacts; *name; name++)
             unsetenv(*name);
     unsetenv(pmi_standalone.contacts[0]);
-    for (const char *const *name = (const char *[]){GUARD_MPICH, GUARD_OPENMPI, NULL}; *name;
-         name++)
+    for (const char *const *name = GUARD_NAMES; *name; name++)
         if (strcmp(getenv(*name) ?: "", GUARD_VALUE) == 0)
             unsetenv(*name);
     setenv(JOB_JOINED, "1", 1);

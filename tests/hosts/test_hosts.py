@@ -157,9 +157,9 @@ def test_flags_are_translated(mpiexec, launcher, expected):
     variables = ["-x", f"A={text}", "-genv", "B", "1", "-env", "B=2"]
     result = mpiexec("--dry-run", *flags, *variables, TRUE, text, "", launchers=[launcher])
     words = [word for word in handed(result) if word != "--allow-run-as-root"]
-    takeover = [word.split("=")[0] for word in words[-6:-3]]
-    assert takeover == ["LD_AUDIT", "MPIR_CVAR_BCAST_MIN_PROCS", "OMPI_MCA_bml"]
-    assert words[:-6] == [*expected.split(), "env", "--", "PWD=/usr", f"A={text}", "B=2"]
+    takeover = [word.split("=")[0] for word in words[-7:-3]]
+    assert takeover == ["LD_AUDIT", "MPIR_CVAR_BCAST_MIN_PROCS", "OMPI_MCA_hook", "OMPI_MCA_bml"]
+    assert words[:-7] == [*expected.split(), "env", "--", "PWD=/usr", f"A={text}", "B=2"]
     assert words[-3:] == [TRUE, text, ""]
 
 

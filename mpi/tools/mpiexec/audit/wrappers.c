@@ -63,10 +63,10 @@ static void outlast_env(void)
                   (strcmp(flag, "-i") == 0 || strcmp(flag, "-") == 0 ||
                    strcmp(flag, "--ignore-environment") == 0);
     if (clears && guard)
-        start_with(
-            2,
-            (char *[]){*process_variable("LD_AUDIT="), *guard, GUARD_MPICH "=" GUARD_VALUE, NULL},
-            NULL);
+        start_with(2,
+                   (char *[]){*process_variable("LD_AUDIT="), *guard, GUARD_MPICH "=" GUARD_VALUE,
+                              GUARD_OLD_OPENMPI "=" GUARD_VALUE, NULL},
+                   NULL);
 }
 
 void wrappers_adjust(void)

@@ -9,8 +9,6 @@
 /* The loader passes over a longer entry of LD_AUDIT without a word. */
 enum { MODULE_PATH_MOST = 254 };
 
-static const char *const guards[] = {GUARD_MPICH, GUARD_OPENMPI, NULL};
-
 bool takeover_is_possible(const char *prefix)
 {
     char *module = text_format("%s" AUDIT_MODULE, prefix);
@@ -29,7 +27,7 @@ void takeover_add_module(struct environment *environment, const char *prefix)
 
 void takeover_add_guards(struct environment *environment)
 {
-    for (const char *const *guard = guards; *guard; guard++)
+    for (const char *const *guard = GUARD_NAMES; *guard; guard++)
         environment_set(environment, *guard, GUARD_VALUE);
 }
 
@@ -58,7 +56,7 @@ static void remove_items(struct environment *environment, const char *name, cons
 
 void takeover_remove(struct environment *environment)
 {
-    for (const char *const *guard = guards; *guard; guard++)
+    for (const char *const *guard = GUARD_NAMES; *guard; guard++)
         if (is_guard(environment, *guard))
             environment_unset(environment, *guard);
     remove_items(environment, "LD_AUDIT", AUDIT_MODULE);
@@ -67,8 +65,8 @@ void takeover_remove(struct environment *environment)
 
 bool takeover_guard_shows_in(const char *output, size_t bytes)
 {
-    static const char *const complaints[] = {" in " GUARD_MPICH, "(" GUARD_MPICH ")",
-                                             "mca_bml_base_open() failed", "ompi_bml failed", NULL};
+    static const char *const complaints[] = {(" in " GUARD_MPICH), ("(" GUARD_MPICH ")"),
+                                             ("Component: " GUARD_VALUE), NULL};
     const char *const *complaint = complaints;
     while (*complaint && !memmem(output, bytes, *complaint, strlen(*complaint)))
         complaint++;
