@@ -10,13 +10,13 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "ivshmem/devices.h"
 #include "ivshmem/format.h"
+#include "locality/clock.h"
 
-enum { DISK_BLOCK = 512, TIMINGS = 8, PASSES = 8, PERCENT = 100, NANOSECONDS = 1000000000 };
+enum { DISK_BLOCK = 512, TIMINGS = 8, PASSES = 8, PERCENT = 100 };
 
 /* No firmware has enabled a device that was plugged in later. Only root can. */
 static void enable_device(const char *resource)
@@ -118,13 +118,11 @@ uint64_t mapping_skip_holes(const struct mapping *mapping, uint64_t offset)
 __attribute__((noinline, no_sanitize("address", "thread"))) static int64_t
 time_page(const volatile uint64_t *words)
 {
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    int64_t start = clock_now();
     for (int pass = 0; pass < PASSES; pass++)
         for (size_t i = 0; i < REGION_PAGE / sizeof *words; i++)
             (void)words[i];
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    return (end.tv_sec - start.tv_sec) * NANOSECONDS + end.tv_nsec - start.tv_nsec;
+    return clock_now() - start;
 }
 
 /* The least of many timings, which no interruption spoils. */
