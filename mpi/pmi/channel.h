@@ -28,9 +28,9 @@
 #define JOB_DOOR JOB_PREFIX "DOOR"     /* descriptor:inode, since a number alone may be reused */
 #define JOB_SOCKET JOB_PREFIX "SOCKET" /* the abstract socket's name */
 #define JOB_ERRHANDLER JOB_PREFIX "ERRHANDLER" /* the initial error handler's name */
-#define JOB_JOINED                                                                \
-    JOB_PREFIX "JOINED" /* set by a rank, to tell its children that they are none \
-                         */
+
+/* Set by a rank, to tell its children that they are none. */
+#define JOB_JOINED JOB_PREFIX "JOINED"
 
 /* The door is the first free descriptor above those that shell scripts use. In a job of several
  * ranks it has an abstract name, by which a rank that lost its variables can tell. */
