@@ -105,49 +105,69 @@ static void list_for_report(struct needs *needs, void *handle)
         request_list_needs(needs, request);
 }
 
-static void finish(intptr_t handle, uint64_t subject, bool awaits_collectives)
+/* Odd, so that it is not the lineage of the communicator's descendants. */
+static uint64_t subject_of_disconnect(const struct comm *comm)
 {
-    /* A request lists nothing while its next step is only scheduled. */
-    progress_test();
-    struct wait wait = {0};
-    for (struct request *request; (request = find_running(handle));) {
-        struct prospects prospects = {{.visit = judge}, subject, awaits_collectives, false, NULL};
-        request_list_needs(&prospects.needs, request);
-        if (prospects.hopeless)
-            transfer_abandon(prospects.hopeless);
-        else if (prospects.hopeful)
-            wait_turn(&wait, list_for_report, &handle);
-        else
-            return;
-    }
+    return comm->context | 1;
 }
 
-static void end_finishing(void)
+/* Asks the peers, and gives up what is hopeless. Returns whether the rest is worth a wait. */
+static bool review(intptr_t handle, bool disconnecting)
 {
+    for (struct request *request; (request = find_running(handle));) {
+        const struct comm *comm = request->comm;
+        uint64_t subject = disconnecting ? subject_of_disconnect(comm) : comm->lineage;
+        struct prospects prospects = {{.visit = judge}, subject, disconnecting, false, NULL};
+        request_list_needs(&prospects.needs, request);
+        if (!prospects.hopeless)
+            return prospects.hopeful;
+        transfer_abandon(prospects.hopeless);
+    }
+    return false;
+}
+
+/* Returns whether it had to wait. */
+static bool finish(intptr_t handle, bool disconnecting)
+{
+    /* A request lists nothing while its next step is only scheduled. */
+    progress_pass();
+    bool waited = false;
+    for (struct wait wait = {0}; review(handle, disconnecting); waited = true)
+        wait_turn(&wait, list_for_report, &handle);
+    return waited;
+}
+
+/* Takes handles, since any request may end during the wait for another, and frees the array.
+ * Asking about one at a time would take a round trip for each, and asking about all after every
+ * wait quadratic time. So all are asked about whenever the number of waits has doubled. */
+static void finish_all(intptr_t *handles, size_t count, bool disconnecting)
+{
+    finishing++;
+    for (size_t waits = 0; count;) {
+        if (!finish(handles[--count], disconnecting) || __builtin_popcountll(++waits) > 1)
+            continue;
+        for (size_t i = count; i--;)
+            review(handles[i], disconnecting);
+    }
     if (--finishing == 0)
         farewell_forget_answers();
+    free(handles);
 }
 
 void leftovers_finish(const struct session *session)
 {
     close_lineages(session);
+    size_t count = 0, most = object_pools[KIND_REQUEST].used;
     /* Each request holds its communicator, and so its session. */
-    if (session && session->scope.object.references == 1)
+    if (most == 0 || (session && session->scope.object.references == 1))
         return;
-    finishing++;
-    for (uint32_t index = 0; index < object_pools[KIND_REQUEST].used; index++) {
-        intptr_t handle = object_at(KIND_REQUEST, index)->handle;
-        const struct request *request = find_running(handle);
+    intptr_t *handles = allocate_or_abort(most * sizeof *handles);
+    for (uint32_t index = 0; index < most; index++) {
+        const struct request *request = find_running(object_at(KIND_REQUEST, index)->handle);
         if (request && request->comm && request->comm->group->session == session)
-            finish(handle, request->comm->lineage, false);
+            handles[count++] = request->object.handle;
     }
-    end_finishing();
-}
-
-/* Odd, so that it is not the lineage of the communicator's descendants. */
-static uint64_t subject_of_disconnect(const struct comm *comm)
-{
-    return comm->context | 1;
+    finish_all(handles, count, false);
 }
 
 void leftovers_begin_disconnect(const struct comm *comm)
@@ -158,16 +178,11 @@ void leftovers_begin_disconnect(const struct comm *comm)
         count++;
     if (count == 0)
         return;
-    /* Any of them may end during the wait for another. */
     intptr_t *handles = allocate_or_abort(count * sizeof *handles);
     count = 0;
     for (const struct request *orphan = comm->orphans; orphan; orphan = orphan->next_orphan)
         handles[count++] = orphan->object.handle;
-    finishing++;
-    while (count)
-        finish(handles[--count], subject_of_disconnect(comm), true);
-    end_finishing();
-    free(handles);
+    finish_all(handles, count, true);
 }
 
 void leftovers_end_disconnect(const struct comm *comm)

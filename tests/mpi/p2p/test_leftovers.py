@@ -34,6 +34,10 @@ def test_between_two_jobs_with_different_settings(kith, leftovers, layout):
     kith.job(1, leftovers, "spawn", *childs, layout=layout).ok()
 
 
+def test_unwanted_sends_do_not_take_a_round_trip_each(kith, leftovers):
+    kith.job(2, leftovers, "many", layout="tcp").ok()
+
+
 def test_over_verbs(kith, leftovers, tmp_path):
     cluster = Cluster(kith, tmp_path, [Adapter()], [Adapter()])
     cluster.job(leftovers, "finalize", env={"KITH_ROUTES": "shm,verbs"}).ok()

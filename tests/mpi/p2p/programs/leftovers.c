@@ -1,7 +1,7 @@
 /* Operations whose requests were freed are finished by the call that ends their communicator, and
  * those that nothing matches do not hold it up.
  *
- * usage: leftovers finalize|finalize-after-session|disconnect|session
+ * usage: leftovers finalize|finalize-after-session|disconnect|session|many
  *        leftovers spawn [SETTING=VALUE]...        the settings are the child's */
 #include <stdbool.h>
 #include <unistd.h>
@@ -159,6 +159,31 @@ static void sessions_within_the_world(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* Rank 1 answers only once in a while, so its polls count the round trips. */
+static void many_unwanted_sends(void)
+{
+    enum { SENDS = 4000, PAUSE_US = 2000 };
+    MPI_Session session;
+    MPI_Comm comm = begin_session(&session);
+    for (int i = 0; rank == 0 && i < SENDS; i++) {
+        MPI_Request request;
+        MPI_Issend(unwanted, 1, MPI_BYTE, 1, NEVER_RECEIVED, comm, &request);
+        MPI_Request_free(&request);
+    }
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+    if (rank == 0) {
+        MPI_Send(NULL, 0, MPI_BYTE, 1, GO, WORLD);
+        return;
+    }
+    for (int polls = 0, found = 0; !found; polls++) {
+        CHECK(polls < SENDS / 4);
+        usleep(PAUSE_US);
+        MPI_Iprobe(0, GO, WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, GO, WORLD, MPI_STATUS_IGNORE);
+}
+
 static void spawn_with_settings(char **argv, MPI_Comm *comm)
 {
     char *words[16] = {NULL}, **word = words;
@@ -194,6 +219,10 @@ int main(int argc, char **argv)
     }
     if (strcmp(argv[1], "session") == 0) {
         sessions_within_the_world();
+        return MPI_Finalize();
+    }
+    if (strcmp(argv[1], "many") == 0) {
+        many_unwanted_sends();
         return MPI_Finalize();
     }
     if (strcmp(argv[1], "finalize-after-session") == 0)
