@@ -293,6 +293,14 @@ bool verbs_expose(struct region *region, struct remote_keys *keys)
     return made.ports[0];
 }
 
+int verbs_count_unshared_contexts(void)
+{
+    int count = 0;
+    for (int i = 0; i < MOST_PORTS; i++)
+        count += verbs.ports[i].context && !verbs.ports[i].listener;
+    return count;
+}
+
 void verbs_leave(void)
 {
     verbs.leaving = true;

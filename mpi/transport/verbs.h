@@ -28,6 +28,9 @@ extern const struct fabric verbs_fabric;
 /* Like remote_ops.expose, for every peer: on the ports that links use, or are likely to. */
 bool verbs_expose(struct region *region, struct remote_keys *keys);
 
+/* The open contexts that only Kith can use. librdmacm shares its own with the whole process. */
+int verbs_count_unshared_contexts(void);
+
 /* Returns whether anything moved. */
 bool verbs_poll(void);
 
