@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
 # Ranks check only this for a common protocol, so it goes up with any change to what they share.
-project(Kith VERSION 0.1.1 LANGUAGES C)
+project(Kith VERSION 0.2.0 LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Kind of build" FORCE)

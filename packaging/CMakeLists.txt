@@ -1,7 +1,8 @@
 add_subdirectory(manual)
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/kith)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/kith)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+        DESTINATION share/doc/kith)
 
 # kith_describe(NAME CMAKE_NAME FOLDER TARGET [NEEDED_TARGET]): a library, for pkg-config and CMake.
 function(kith_describe name cmake_name folder target)
