@@ -1,7 +1,6 @@
 #include "rma/share_in_place.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "gpu/detect.h"
@@ -10,6 +9,7 @@
 #include "p2p/ticket.h"
 #include "p2p/transfer.h"
 #include "rma/area.h"
+#include "rma/pinning.h"
 #include "rma/store_gate.h"
 #include "runtime/job.h"
 #include "transport/memcheck.h"
@@ -61,28 +61,12 @@ static void survey(int pagemap, char *base, size_t bytes, struct step *step)
         memset(step->states, 0xff, sizeof step->states);
 }
 
-/* The kernel counts the pages that io_uring and RDMA have pinned, but does not say which they are.
- * Where Kith pins some itself, the count tells nothing. */
-static bool program_has_pinned_pages(void)
-{
-    FILE *status =
-        job.peers[job.rank]->card.fabrics ? NULL : STDIO_GUARDED(fopen("/proc/self/status", "re"));
-    if (!status)
-        return false;
-    char line[128];
-    bool found = false;
-    while (!found && fgets(line, sizeof line, status))
-        found = strncmp(line, "VmPin:", strlen("VmPin:")) == 0;
-    fclose(status);
-    return found && strtol(line + strlen("VmPin:"), NULL, 10) > 0;
-}
-
 /* Pinning touches a page. */
 static bool may_be_pinned_by_program(int pagemap, char *base, size_t bytes)
 {
     if (gpu_has_pinned(base, bytes))
         return true;
-    if (!program_has_pinned_pages())
+    if (!pinning_by_program_is_possible())
         return false;
     struct step step;
     for (size_t done = 0; done < bytes; done += step_bytes(bytes - done)) {

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import run
+from verbs.adapters import Adapter, Cluster
 
 CANNOT_RUN = 77
 LIMITED = ["prlimit", f"--fsize={32 << 20}"]
@@ -28,8 +29,9 @@ def test_under_a_limit_on_file_size(kith, memory, case):
     kith.job(2, *LIMITED, memory, case, layout="shm").ok()
 
 
-def test_pages_that_the_program_has_pinned_stay(kith, memory):
-    result = kith.job(2, memory, "pinned")
+@pytest.mark.parametrize("adapters", [[], [Adapter()]], ids=["alone", "beside an adapter"])
+def test_pages_that_the_program_has_pinned_stay(kith, memory, tmp_path, adapters):
+    result = Cluster(kith, tmp_path, adapters, adapters).job(memory, "pinned", hosts=[0, 0, 1])
     if result.status == CANNOT_RUN:
         pytest.skip("io_uring cannot register buffers here")
     result.ok()
