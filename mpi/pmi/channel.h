@@ -37,7 +37,7 @@
 #define DOOR_NAME_PREFIX "kith-door-"
 enum { DOOR_LEAST = 20, DOOR_SEARCH_END = 64 };
 
-enum { CHANNEL_VERSION = 1, CHANNEL_REQUEST_MOST = 1 << 20, CHANNEL_RELEASE_BYTES = 32 };
+enum { CHANNEL_VERSION = 2, CHANNEL_REQUEST_MOST = 1 << 20, CHANNEL_RELEASE_BYTES = 32 };
 
 enum frame_type {
     FRAME_REFUSAL,  /* to a rank, in place of any answer: the reason, as text */

@@ -125,13 +125,13 @@ stream, address = socket.socket(socket.AF_UNIX), "\\0" + os.environ["KITH_JOB_SO
     ("frame", "named"),
     [
         ("'HHI', 999, 1, 0", "version 999"),
-        ("'HHI32s', 2, 1, 32, b'7.1.0'", "Kith 7.1.0, with version 2"),
-        ("'HHI', 1, 999, 0", "does not understand"),
-        ("'HHI', 1, 1, 1 << 30", "does not understand"),
-        ("'HHI', 1, 4, 0", "does not understand"),
-        ("'HHI32siiI', 1, 1, 44, b'1', 0, 5, 0", "rank 5 of a job of 1"),
-        ("'HHI32siiI', 1, 1, 44, b'1', 3, 0, 0", "spawned job 3"),
-        ("'HHI', 1, 9, 0", "does not understand"),
+        ("'HHI32s', 1, 1, 32, b'0.1.0'", "Kith 0.1.0, with version 1"),
+        ("'HHI', 2, 999, 0", "does not understand"),
+        ("'HHI', 2, 1, 1 << 30", "does not understand"),
+        ("'HHI', 2, 4, 0", "does not understand"),
+        ("'HHI32siiI', 2, 1, 44, b'1', 0, 5, 0", "rank 5 of a job of 1"),
+        ("'HHI32siiI', 2, 1, 44, b'1', 3, 0, 0", "spawned job 3"),
+        ("'HHI', 2, 9, 0", "does not understand"),
     ],
 )
 def test_a_bad_frame_is_refused(mpiexec, frame, named):
