@@ -184,6 +184,20 @@ def test_large_thread_local_data_still_loads(mpiexec, theirs, tmp_path, model):
     assert result.stdout.split() == ["program", "GLIBC_TUNABLES=glibc.malloc.check=0"]
 
 
+def test_the_room_for_libraries_that_are_opened_later_stays(mpiexec, tmp_path):
+    source = "__thread char data[%d]; int MPI_Init(void) { return data[5]; }"
+    early, late = (
+        library(
+            tmp_path / f"lib{size}.so", source % size, "-ftls-model=initial-exec", "-Wl,-Bsymbolic"
+        )
+        for size in (700, 1400)
+    )
+    main = f'#include <dlfcn.h>\nint main(void) {{ return !dlopen("{late}", RTLD_NOW); }}'
+    program = compile_to(tmp_path / "program", main, "-Wl,--no-as-needed", *linking(early))
+    run(program).ok()
+    mpiexec(program).ok()
+
+
 def test_a_malloc_with_thread_local_data_works(mpiexec, app, tmp_path):
     """As heaptrack's."""
     source = """void *__libc_malloc(unsigned long); __thread int calls;
@@ -221,7 +235,8 @@ def test_a_wrong_flag_and_an_unknown_abi_are_named(mpiexec, theirs, app, tmp_pat
 
 
 def test_a_wrapper_that_clears_the_environment_hides_nothing(mpiexec, app, tmp_path):
-    mpiexec("-n", 2, "sh", "-c", f"env -i A=1 {app}").ok()
+    for flags in ("-i A=1", "-i --", "-u B -i", "-iC /", "-", "--ignore-environment --chdir /"):
+        mpiexec("-n", 2, "sh", "-c", f"env {flags} {app}").ok()
     assert mpiexec("env", "-i", "A=1", shutil.which("env")).ok().stdout == "A=1\n"
     (tmp_path / "sudo").symlink_to(shutil.which("env"))
     status, text = refusal(mpiexec("-n", 2, "nice", tmp_path / "sudo", app))

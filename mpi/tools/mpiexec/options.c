@@ -188,7 +188,7 @@ static void set_errhandler(struct parser *parser)
     if (!is_one_of(name, names))
         die(STATUS_USAGE, "%s: '%s' is not one of %s, %s, %s", parser->flag, name, names[0],
             names[1], names[2]);
-    environment_set(&parser->program->variables, JOB_PREFIX "ERRHANDLER", name);
+    environment_set(&parser->program->variables, JOB_ERRHANDLER, name);
     free(name);
 }
 
@@ -217,6 +217,7 @@ static void set_binding(struct parser *parser)
     parser->options->binding = binding_find(name);
     if (!parser->options->binding)
         die(STATUS_USAGE, "%s: '%s' is not one of " BINDING_NAMES, parser->flag, name);
+    parser->value = binding_name(parser->options->binding);
     free(name);
 }
 

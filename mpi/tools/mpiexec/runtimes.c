@@ -61,11 +61,11 @@ static struct line bring_kith(char **words, bool several, struct environment *en
 {
     size_t action = find_action(words);
     struct line line = {0};
-    for (size_t i = 0; words[i]; i++) {
+    for (size_t i = 0; i <= action; i++)
         line_add(&line, words[i]);
-        if (action && i == action)
-            container_mount_kith(&line);
-    }
+    if (action)
+        container_mount_kith(&line);
+    line_add_all(&line, words + action + 1);
     struct environment inside = {0};
     if (action)
         takeover_add_module(&inside, MOUNTED_PREFIX);

@@ -210,8 +210,8 @@ static const char *guard_remark(const struct supervisor *supervisor)
     const struct launcher *launcher = &supervisor->launcher;
     return relay_saw_guard(launcher->output) || relay_saw_guard(launcher->errors)
                ? ". It has an MPI that Kith cannot replace, such as a static one, and each rank "
-                 "would "
-                 "have run alone; link it with a shared MPI library, or --abi none runs it as it is"
+                 "would have run alone; link it with a shared MPI library, or --abi none runs it "
+                 "as it is"
                : "";
 }
 

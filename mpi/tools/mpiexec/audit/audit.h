@@ -10,8 +10,8 @@
 #ifndef KITH_AUDIT_H
 #define KITH_AUDIT_H
 
-#include <limits.h>
 #include <link.h>
+#include <linux/limits.h>
 #include <stdbool.h>
 
 #include "tools/mpiexec/common.h"

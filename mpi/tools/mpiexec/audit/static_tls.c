@@ -13,10 +13,15 @@
 #define ENLARGED TUNABLES "kith.enlarged=1:" TLS_TUNABLE "="
 #define SPENT "KITH_JOB_RESTARTED=1"
 
-enum { TUNABLE_DEFAULT = 512, SPARE_BYTES = 1024, DECIMAL = 10 };
+enum {
+    TUNABLE_DEFAULT = 512,
+    SPARE_BYTES = 288,   /* what glibc adds for a module; the rest of the reserve is for dlopen */
+    SAFE_RESERVE = 1024, /* what surely fits in the whole of it */
+    DECIMAL = 10,
+};
 
 static const char *loader;
-static size_t needed, granted;
+static size_t needed, surely_needed, granted;
 
 static size_t read_number(const char *text)
 {
@@ -66,13 +71,13 @@ static void start_again(char **variables)
 }
 
 /* Before glibc 2.32 the reserve is fixed, so the program runs without this module. */
-static void enlarge(bool is_certain)
+static void enlarge(void)
 {
     static struct path setting;
     size_t count = list_length(process.variables), kept = 0;
     char *variables[count + 2];
     bool tunable = file_holds(loader, TLS_TUNABLE);
-    if (!tunable && !is_certain)
+    if (!tunable && surely_needed <= SAFE_RESERVE)
         return;
     for (char **entry = process.variables; *entry; entry++)
         if (tunable ? strcmp(*entry, SPENT) != 0 : !starts_with(*entry, "LD_AUDIT="))
@@ -105,11 +110,12 @@ bool static_tls_add(const struct link_map *library)
     if (starts_with(basename(library->l_name), LIBRARY_PREFIX) ||
         !elf_file_open(library->l_name, &file))
         return false;
-    needed += file.tls_size;
-    bool is_certain = file.tls_size > SPARE_BYTES && elf_file_flags(&file) & DF_STATIC_TLS;
     bool is_lazy = has_lazy_tls(&file);
+    needed += file.tls_size;
+    surely_needed += is_lazy ? 0 : file.tls_size;
     elf_file_close(&file);
-    if (needed > granted + SPARE_BYTES && file.tls_size > 0 && can_start_again())
-        enlarge(is_certain);
+    bool is_short = surely_needed > granted + SPARE_BYTES || needed > granted + SAFE_RESERVE;
+    if (is_short && file.tls_size > 0 && can_start_again())
+        enlarge();
     return is_lazy;
 }

@@ -54,16 +54,34 @@ static void prepare_valgrind(void)
                    process_variable(TUNABLES) ? NULL : TUNABLES TLS_TUNABLE "=16384");
 }
 
+/* Where env's flags end, if one of them clears the environment; else 0. */
+static size_t end_of_clearing_flags(char *const *words)
+{
+    bool clears = false;
+    size_t i = 1;
+    while (words[i] && *words[i] == '-') {
+        const char *flag = words[i++], *letter = flag + 1;
+        if (strcmp(flag, "--") == 0)
+            return words[i] && strcmp(words[i], "-") == 0 ? i + 1 : clears ? i : 0;
+        if (!*letter)
+            return i;
+        for (; *letter && strchr("iv0", *letter); letter++)
+            clears |= *letter == 'i';
+        clears |= starts_with(flag, "--ignore-e");
+        bool has_value = strcmp(letter, "u") == 0 || strcmp(letter, "C") == 0 ||
+                         strcmp(flag, "--unset") == 0 || strcmp(flag, "--chdir") == 0;
+        i += has_value && words[i];
+    }
+    return clears ? i : 0;
+}
+
 /* After `env -i`, another MPI would run each rank alone. Kith's finds the job, or says why not. */
 static void outlast_env(void)
 {
-    const char *flag = process.arguments[1], *next = flag ? process.arguments[2] : NULL;
+    size_t place = end_of_clearing_flags(process.arguments);
     char **guard = process_variable(GUARD_OPENMPI "=" GUARD_VALUE);
-    bool clears = next && *next != '-' &&
-                  (strcmp(flag, "-i") == 0 || strcmp(flag, "-") == 0 ||
-                   strcmp(flag, "--ignore-environment") == 0);
-    if (clears && guard)
-        start_with(2,
+    if (place && guard)
+        start_with(place,
                    (char *[]){*process_variable("LD_AUDIT="), *guard, GUARD_MPICH "=" GUARD_VALUE,
                               GUARD_OLD_OPENMPI "=" GUARD_VALUE, NULL},
                    NULL);
