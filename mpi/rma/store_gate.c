@@ -15,13 +15,25 @@ static sigset_t callers_mask;
  * itself. Then it is the turn of the action that came before them all. */
 static struct sigaction displaced, first_displaced;
 
-/* Any other model may allocate, which a handler must not. */
-static _Thread_local __attribute__((tls_model("initial-exec"))) unsigned closings_seen;
+/* The latest threads to fault since the last closing. A thread-local flag could allocate, which a
+ * handler must not, or else would use up the little static room that dlopen has for such data. */
+enum { FAULTS_KEPT = 64 };
+static pthread_t faulted[FAULTS_KEPT];
+static unsigned faults;
 
 static void take_turn(void)
 {
     while (atomic_flag_test_and_set(&busy))
         poll(NULL, 0, 1);
+}
+
+static bool faults_again(void)
+{
+    for (unsigned i = 0; i < faults && i < FAULTS_KEPT; i++)
+        if (pthread_equal(faulted[i], pthread_self()))
+            return true;
+    faulted[faults++ % FAULTS_KEPT] = pthread_self();
+    return false;
 }
 
 /* A fault is the program's own if it comes again, with no closing in between. */
@@ -31,11 +43,10 @@ static void on_fault(int signal, siginfo_t *info, void *context)
     int error = errno;
     bool was_sent = info->si_code <= 0;
     take_turn();
-    if (was_sent || closings_seen == closings) {
+    if (was_sent || faults_again()) {
         sigaction(signal, &displaced, NULL);
         displaced = first_displaced;
     }
-    closings_seen = closings;
     atomic_flag_clear(&busy);
     if (was_sent)
         raise(signal);
@@ -51,6 +62,7 @@ void store_gate_close(void)
     sigaction(SIGSEGV, &own, &before);
     if (before.sa_sigaction != on_fault)
         displaced = before;
+    faults = 0;
     if (++closings == 1)
         first_displaced = before;
 }

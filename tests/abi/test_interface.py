@@ -84,3 +84,8 @@ def test_header_compiles(abi, standard):
     if abi.name != "standard" and standard in ("c89", "c++98"):
         flags.append("-Wno-long-long")  # These ABIs define MPI_Count so.
     run(compiler, *flags, f"-I{abi.header.parent}", "-x", language, HERE / "portable.c").ok()
+
+
+def test_the_library_needs_no_static_thread_local_room(abi):
+    """dlopen has little of it, and the copy of libgomp in each Python wheel takes some."""
+    assert "STATIC_TLS" not in run("readelf", "--dynamic", abi.library).ok().stdout
