@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "runtime/error.h"
 #include "stuck/census.h"
 #include "stuck/summary.h"
 #include "transport/doorbell.h"
@@ -13,9 +14,12 @@ struct engine engine = {.duties = DUTY_LOCK};
 /* The lock is never held across a wait, so its holder is either about to leave or preempted. */
 void engine_lock_contended(void)
 {
+    /* PETSc's handler of SIGSEGV, for one, asks for its rank. */
+    if (atomic_load_explicit(&engine.holder, memory_order_relaxed) == pthread_self())
+        error_fatal("a signal handler called MPI in the middle of another MPI call; if that call "
+                    "faulted, check its buffers and counts");
     for (int spins = 0;; spins++) {
-        if (!atomic_load_explicit(&engine.locked, memory_order_relaxed) &&
-            !atomic_exchange_explicit(&engine.locked, true, memory_order_acquire))
+        if (!atomic_load_explicit(&engine.holder, memory_order_relaxed) && engine_try_lock())
             return;
         if (spins < SPINS_BEFORE_YIELD)
             cpu_relax();

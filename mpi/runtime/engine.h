@@ -7,6 +7,7 @@
 #ifndef KITH_ENGINE_H
 #define KITH_ENGINE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -25,7 +26,7 @@ struct engine {
     atomic_bool running; /* any thread may ask */
     bool sleepers;       /* a thread may be asleep, waiting for something that another one does */
     bool timed; /* DUTY_TIME_CALLS again, so that the end of a call tests it with `sleepers` */
-    atomic_bool locked;
+    _Atomic pthread_t holder; /* of the lock, or 0 */
 };
 
 extern struct engine engine;
@@ -56,9 +57,16 @@ static inline bool engine_is_threaded(void)
     return engine_duties() & DUTY_LOCK;
 }
 
+static inline bool engine_try_lock(void)
+{
+    pthread_t nobody = 0;
+    return atomic_compare_exchange_strong_explicit(&engine.holder, &nobody, pthread_self(),
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
 static inline void engine_lock(void)
 {
-    if (unlikely(atomic_exchange_explicit(&engine.locked, true, memory_order_acquire)))
+    if (unlikely(!engine_try_lock()))
         engine_lock_contended();
 }
 
@@ -71,7 +79,7 @@ static inline void engine_enter(void)
 /* For a thread that has done nothing that another could be waiting for. */
 static inline void engine_leave_idle(void)
 {
-    atomic_store_explicit(&engine.locked, false, memory_order_release);
+    atomic_store_explicit(&engine.holder, 0, memory_order_release);
 }
 
 static inline void engine_leave(void)

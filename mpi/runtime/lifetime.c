@@ -154,8 +154,7 @@ void lifetime_leave(void)
 /* Never waits for the lock, whose holder may be this thread, or one that a fork left behind. */
 void lifetime_run_if_idle(void (*release)(void))
 {
-    if (!engine_is_threaded() ||
-        atomic_exchange_explicit(&engine.locked, true, memory_order_acquire))
+    if (!engine_is_threaded() || !engine_try_lock())
         return;
     /* Here rather than in an exit handler, since any of those may still start a session. */
     if (!users && (job_state == JOB_FINISHED || job_state == JOB_RESUMED) &&
