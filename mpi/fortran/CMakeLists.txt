@@ -32,7 +32,7 @@ function(kith_fortran_library abi name soversion lib_folder include_folder)
                                                     ../abi/${abi})
   # A thousand functions that only pass arguments on gain nothing from more, and compile slowly.
   set_source_files_properties(${generated}/procedures.c PROPERTIES COMPILE_OPTIONS -Og)
-  target_link_libraries(fortran_${abi} PRIVATE mpi_${abi})
+  target_link_libraries(fortran_${abi} PRIVATE mpi_${abi} ${CMAKE_DL_LIBS})
   set_target_properties(fortran_${abi} PROPERTIES
     OUTPUT_NAME ${name}
     SOVERSION ${soversion}
@@ -42,6 +42,17 @@ function(kith_fortran_library abi name soversion lib_folder include_folder)
   install(TARGETS fortran_${abi} LIBRARY DESTINATION ${lib_folder})
   install(FILES ${include}/mpif.h ${modules} DESTINATION ${include_folder})
   install(FILES ${include}/checked/mpif.h DESTINATION ${include_folder}/checked)
+
+  # shared_blocks.h says what this is for.
+  add_library(kith-common-${abi} MODULE common_blocks/common_blocks.c)
+  add_dependencies(kith-common-${abi} generate_fortran_${abi})
+  add_dependencies(fortran_${abi} kith-common-${abi})
+  target_include_directories(kith-common-${abi} PRIVATE ${generated})
+  set_target_properties(kith-common-${abi} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kith)
+  install(TARGETS kith-common-${abi} LIBRARY DESTINATION lib/kith)
+  file(RELATIVE_PATH blocks /${lib_folder} /lib/kith/libkith-common-${abi}.so)
+  target_compile_definitions(fortran_${abi} PRIVATE COMMON_BLOCKS_LIBRARY="${blocks}")
 endfunction()
 
 if(standard IN_LIST KITH_ABIS)

@@ -20,25 +20,28 @@ __attribute__((constructor)) static void show_sentinels_to_c(void)
 
 void *fortran_buffer(void *buffer)
 {
-    return IS_SENTINEL(buffer, IN_PLACE)           ? MPI_IN_PLACE
-           : IS_SENTINEL(buffer, BOTTOM)           ? MPI_BOTTOM
-           : IS_SENTINEL(buffer, BUFFER_AUTOMATIC) ? MPI_BUFFER_AUTOMATIC
-                                                   : buffer;
+    const char *at = in_own_blocks(buffer);
+    return IS_SENTINEL(at, IN_PLACE)           ? MPI_IN_PLACE
+           : IS_SENTINEL(at, BOTTOM)           ? MPI_BOTTOM
+           : IS_SENTINEL(at, BUFFER_AUTOMATIC) ? MPI_BUFFER_AUTOMATIC
+                                               : buffer;
 }
 
 /* Programs confuse the two, which are one constant in C. */
 MPI_Status *fortran_status(void *status)
 {
-    bool ignored = IS_SENTINEL(status, STATUS_IGNORE) || IS_SENTINEL(status, STATUSES_IGNORE);
+    const char *at = in_own_blocks(status);
+    bool ignored = IS_SENTINEL(at, STATUS_IGNORE) || IS_SENTINEL(at, STATUSES_IGNORE);
     return ignored ? MPI_STATUS_IGNORE : status;
 }
 
 int *fortran_integers(void *integers)
 {
-    return IS_SENTINEL(integers, UNWEIGHTED)        ? MPI_UNWEIGHTED
-           : IS_SENTINEL(integers, WEIGHTS_EMPTY)   ? MPI_WEIGHTS_EMPTY
-           : IS_SENTINEL(integers, ERRCODES_IGNORE) ? MPI_ERRCODES_IGNORE
-                                                    : integers;
+    const char *at = in_own_blocks(integers);
+    return IS_SENTINEL(at, UNWEIGHTED)        ? MPI_UNWEIGHTED
+           : IS_SENTINEL(at, WEIGHTS_EMPTY)   ? MPI_WEIGHTS_EMPTY
+           : IS_SENTINEL(at, ERRCODES_IGNORE) ? MPI_ERRCODES_IGNORE
+                                              : integers;
 }
 
 void *buffer_to_f08(void *buffer)

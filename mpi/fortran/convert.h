@@ -10,6 +10,7 @@
 #include "mpi.h"
 
 #include "fortran/hooks.h"
+#include "fortran/shared_blocks.h"
 #include "sentinels.h"
 
 /* Exports a static function as a weak symbol, which a profiler may override. */
@@ -39,7 +40,8 @@
 #define DECLARE_SENTINELS(symbol, bytes) ABI_EXPORT extern char(symbol)[bytes];
 SENTINEL_OBJECTS(DECLARE_SENTINELS)
 
-#define IS_SENTINEL(address, name) IS_AT_##name((const char *)(address))
+/* `address` comes from in_own_blocks. */
+#define IS_SENTINEL(address, name) IS_AT_##name(address)
 
 /* Each gives C's constant for a special address, such as MPI_IN_PLACE, and any other unchanged. */
 void *fortran_buffer(void *buffer);

@@ -42,8 +42,8 @@ static char **arguments_from_fortran(struct fortran_text array, size_t step)
 
 static bool stands_for_none(struct fortran_text argv)
 {
-    return IS_SENTINEL((void *)argv.start, ARGV_NULL) ||
-           IS_SENTINEL((void *)argv.start, ARGVS_NULL);
+    const char *at = in_own_blocks(argv.start);
+    return IS_SENTINEL(at, ARGV_NULL) || IS_SENTINEL(at, ARGVS_NULL);
 }
 
 /* The arrays mean nothing on the other ranks, so they cannot be read there. */

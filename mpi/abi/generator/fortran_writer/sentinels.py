@@ -98,6 +98,7 @@ def header(abi: str, status_size: int) -> str:
             for name in names:
                 places[name].append(f"{symbol} + {objects[symbol]}")
                 objects[symbol] += SENTINELS[name].size(status_size)
+    blocks = " ".join(f"X({symbol}, {size})" for symbol, size in objects.items())
     for name, (first, *_) in places.items():
         addresses[f"F77_{name}"] = addresses[f"F08_{name}"] = first
     for name, symbol in F08_SYMBOLS.get(abi, {}).items():
@@ -109,6 +110,7 @@ def header(abi: str, status_size: int) -> str:
     return guarded(
         "KITH_SENTINELS_H",
         [
+            f"#define SENTINEL_BLOCKS(X) {blocks}",
             f"#define SENTINEL_OBJECTS(X) {listed}",
             *(f"#define {name} ((void *)({address}))" for name, address in addresses.items()),
             *(f"#define IS_AT_{name}(at) ({test})" for name, test in tests.items()),
