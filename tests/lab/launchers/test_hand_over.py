@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.harness import ROOT, build_cached
 from support.outcome import REPORT, printed, routes
 
 HOSTS = ["-host", "node2:3,node1:2"]
@@ -60,12 +61,12 @@ def test_two_programs(mpiexec, member):
     assert column(mpiexec(*HOSTS, "-n", 1, member, ":", "-n", 3, member), "appnum") == "0111"
 
 
-def test_abi_reaches_the_ranks(kith, mpiexec):
+def test_a_script_for_another_mpi_gets_kith_on_every_host(kith, mpiexec):
     if not (kith.path / "lib/kith/mpich/libmpi.so.12").exists():
         pytest.skip("the mpich ABI is not built")
-    result = mpiexec(*HOSTS, "-ppn", 1, "--abi", "mpich", "printenv", "LD_PRELOAD").ok()
-    first = [libraries.split(":")[0] for libraries in result.stdout.split()]
-    assert first == [f"{kith.path}/lib/kith/mpich/libmpi.so.12"] * 2
+    program = build_cached("mpicc.mpich", ROOT / "tests/launcher/hello.c", [], [])
+    result = mpiexec(*HOSTS, "-ppn", 1, "sh", "-c", f"{program}; exit").ok()
+    assert sorted(result.stdout.splitlines()) == ["0 of 2 on Kith", "1 of 2 on Kith"]
 
 
 def test_a_program_with_an_equals_sign_in_its_name(cluster, mpiexec, member):
