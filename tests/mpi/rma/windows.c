@@ -191,7 +191,9 @@ static void wrong_windows(void)
     CHECK_ERROR_CLASS(MPI_Win_create(&base, -1, 1, MPI_INFO_NULL, WORLD, &win), MPI_ERR_SIZE);
     CHECK_ERROR_CLASS(MPI_Win_create(&base, 1, 0, MPI_INFO_NULL, WORLD, &win), MPI_ERR_DISP);
     CHECK_ERROR_CLASS(MPI_Win_fence(0, MPI_WIN_NULL), MPI_ERR_WIN);
+#ifndef __SANITIZE_ADDRESS__ /* AddressSanitizer ends a program that asks malloc for so much */
     CHECK_ERROR_CLASS(MPI_Alloc_mem(too_much, MPI_INFO_NULL, &base), MPI_ERR_NO_MEM);
+#endif
     CHECK_ERROR_CLASS(
         MPI_Win_allocate(rank == size - 1 ? too_much : 8, 1, MPI_INFO_NULL, WORLD, &base, &win),
         MPI_ERR_NO_MEM);
