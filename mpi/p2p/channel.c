@@ -1,4 +1,5 @@
 #include "p2p/channel.h"
+#include "p2p/arrival.h"
 
 #include <stdlib.h>
 
@@ -40,10 +41,28 @@ void channel_take_link(struct channel *channel, const struct carrier *carrier, s
     link->owner = channel;
 }
 
+static size_t room_for_messages(void)
+{
+    return (size_t)settings.buffer_limit - arrivals_pool_limit();
+}
+
+/* Few programs send much to their own rank, so in a small job the others get most of its share. */
+uint32_t channel_window_to_give(void)
+{
+    enum { MOST_FOR_SELF = 8 }; /* as a part of the room */
+    size_t room = room_for_messages(), ranks = (size_t)job.size;
+    size_t window = ranks > 1 && ranks < MOST_FOR_SELF ? (room - room / MOST_FOR_SELF) / (ranks - 1)
+                                                       : room / ranks;
+    return (uint32_t)size_min(window, LARGEST_WINDOW);
+}
+
 /* The ranks of a larger job share what the receiver has for those of its own. */
 static int64_t window_between(const struct card *sender, const struct card *receiver)
 {
     int64_t window = receiver->window;
+    if (sender == receiver)
+        return (int64_t)size_min(receiver->window,
+                                 room_for_messages() - (size_t)window * (size_t)(job.size - 1));
     return sender->job_size > receiver->job_size ? window * receiver->job_size / sender->job_size
                                                  : window;
 }

@@ -70,6 +70,9 @@ extern struct channel *channels;
 struct channel *channel_new(struct peer *peer);
 void channel_take_link(struct channel *channel, const struct carrier *carrier, struct link *link);
 
+/* For this rank's card. */
+uint32_t channel_window_to_give(void);
+
 /* Sets the credit in both directions from the two cards, so both ends agree whatever their
  * settings. Runs again once a foreign peer's whole card is known. */
 void channel_set_windows(struct channel *channel);

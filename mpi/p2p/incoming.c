@@ -330,11 +330,14 @@ bool incoming_is_early(void *owner, const void *raw_head)
     return true;
 }
 
-/* No rank has credit for twice the largest window. */
+/* No rank has credit for more than this one's window. A process at a port does not know that yet,
+ * but sends little. */
 __attribute__((noinline)) static struct arrival *begin_arrival(struct channel *channel,
                                                                const struct packet_head *head)
 {
-    check_packet(channel, !channel->buffering && head->eager_bytes < 2 * LARGEST_WINDOW);
+    enum { MOST_AT_A_PORT = 64 << 20 };
+    size_t most = size_max(job.peers[job.rank]->card.window, MOST_AT_A_PORT);
+    check_packet(channel, !channel->buffering && head->eager_bytes <= most);
     return arrival_new(channel, head->envelope, (struct offer){.bytes = head->eager_bytes});
 }
 

@@ -72,8 +72,7 @@ int routes_open(uint64_t kernel, struct card *card)
         .pool_bytes = (size_t)settings.pool_size,
         .events = &events,
     };
-    size_t for_messages = (size_t)settings.buffer_limit - arrivals_pool_limit();
-    card->window = (uint32_t)size_min(for_messages / (size_t)job.size, LARGEST_WINDOW);
+    card->window = channel_window_to_give();
     struct reason why;
     if (!shm_start(&setup, &card->home, &why))
         return error_raise(MPI_ERR_NO_MEM, "%s", why.text);

@@ -4,7 +4,7 @@
 
 #include "runtime/peer.h"
 
-enum { LARGEST_WINDOW = 64 << 20 }; /* of credit for one peer */
+enum { LARGEST_WINDOW = 512 << 20 }; /* of credit for one peer */
 
 /* Before the exchange: makes this rank reachable, and says how on its card. */
 int routes_open(uint64_t kernel, struct card *card);

@@ -7,8 +7,9 @@
 #include "rma/order.h"
 
 enum {
-    ACCESS_COST = 1024,        /* the records of an access, on the side that has more */
-    LEAST_BACKLOG = 64 << 10,  /* below this, round trips would take most of the time */
+    ACCESS_COST = 1024, /* the records of an access, on the side that has more */
+    LEAST_BACKLOG = 64 << 10,
+    MOST_BACKLOG = 64 << 20,   /* below this, round trips would take most of the time */
     PENDING_WITHOUT_HELP = 64, /* with more transfers waiting, each access helps them along */
 };
 
@@ -104,7 +105,9 @@ int origin_send_access(struct win *win, int rank, const struct access *access,
                        struct request *request)
 {
     struct target *target = &win->targets[rank];
-    bool must_wait = target->backlog > size_max(win->comm->peers[rank]->card.window, LEAST_BACKLOG);
+    bool must_wait =
+        target->backlog >
+        size_min(size_max(win->comm->peers[rank]->card.window, LEAST_BACKLOG), MOST_BACKLOG);
     win_unsettle(win, rank);
     int error = exposure_access(win, rank, access, request)
                     ? MPI_SUCCESS

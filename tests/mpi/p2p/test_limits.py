@@ -22,6 +22,11 @@ def test_matching_in_reverse_is_not_quadratic(kith, limits, layout):
     kith.job(2, limits, "reverse-tags", layout=layout, timeout=20).ok()
 
 
+@pytest.mark.parametrize(("limit", "messages"), [("", 200_000), ("256M", 450_000)])
+def test_one_sender_can_use_most_of_the_limit(kith, limits, limit, messages):
+    kith.job(2, limits, "send-first", messages, env={"KITH_BUFFER_LIMIT": limit}, timeout=20).ok()
+
+
 @pytest.mark.parametrize(("layout", "messages"), [("shm", 10_000_000), ("tcp", 300_000)])
 def test_a_flooded_receiver_stays_small(kith, limits, layout, messages):
     kith.job(3, limits, "flood", str(messages), layout=layout).ok()

@@ -43,6 +43,19 @@ static void past_two_gib(void)
     CHECK_EQ(exact, bytes);
 }
 
+/* Each send has to be buffered for the next to begin. */
+static void send_before_receiving(int messages)
+{
+    for (int i = 0; i < messages; i++) {
+        int tag = rank ? messages - 1 - i : i, value = rank ? -1 : tag;
+        if (rank == 0)
+            MPI_Send(&value, 1, MPI_INT, 1, tag, WORLD);
+        else
+            MPI_Recv(&value, 1, MPI_INT, 0, tag, WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQ(value, tag);
+    }
+}
+
 /* Once with the messages waiting, and once with the receives. */
 static void reverse_tags(void)
 {
@@ -214,6 +227,8 @@ int main(int argc, char **argv)
         past_two_gib();
     else if (argc == 2 && strcmp(argv[1], "reverse-tags") == 0)
         reverse_tags();
+    else if (argc == 3 && strcmp(argv[1], "send-first") == 0)
+        send_before_receiving((int)strtol(argv[2], NULL, 10));
     else if (argc == 3 && strcmp(argv[1], "flood") == 0)
         flood((int)strtol(argv[2], NULL, 10));
     else if (argc == 3 && strcmp(argv[1], "flood-past-limit") == 0)
