@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "p2p/arrival.h"
 #include "p2p/carrier.h"
 #include "p2p/farewell.h"
 #include "p2p/protocol.h"

@@ -7,9 +7,9 @@
 #include "rma/order.h"
 
 enum {
-    ACCESS_COST = 1024, /* the records of an access, on the side that has more */
-    LEAST_BACKLOG = 64 << 10,
-    MOST_BACKLOG = 64 << 20,   /* below this, round trips would take most of the time */
+    ACCESS_COST = 1024,       /* the records of an access, on the side that has more */
+    LEAST_BACKLOG = 64 << 10, /* below this, round trips would take most of the time */
+    MOST_BACKLOG = 64 << 20,
     PENDING_WITHOUT_HELP = 64, /* with more transfers waiting, each access helps them along */
 };
 
