@@ -1,4 +1,4 @@
-/* A library of nothing but the sentinels' common blocks: see ../shared_blocks.h. */
+/* A library of nothing but the sentinels' common blocks: see fortran/shared_blocks.h. */
 #include "sentinels.h"
 
 #define DEFINE_BLOCK(symbol, bytes) \
