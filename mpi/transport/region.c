@@ -24,6 +24,7 @@ struct region *region_new(const void *base, size_t bytes, int dmabuf, uint64_t d
                               .dmabuf = own,
                               .dmabuf_offset = dmabuf_offset,
                               .refused = dmabuf != REGION_NO_DMABUF && own < 0,
+                              .owner = getpid(),
                               .holds = 1,
                               .next = regions};
     if (regions)
@@ -32,8 +33,12 @@ struct region *region_new(const void *base, size_t bytes, int dmabuf, uint64_t d
     return region;
 }
 
+/* A forked child that frees memory shares the adapter's descriptor, and would end its parent's
+ * registration. */
 static void deregister(struct region *region)
 {
+    if (region->owner != getpid())
+        return;
     for (int i = 0; i < REGION_TRANSPORTS; i++) {
         if (region->deregister[i])
             region->deregister[i](region);

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 enum { REGION_MOST_PORTS = 16, REGION_NO_DMABUF = -1 };
 
@@ -29,6 +30,7 @@ static inline bool pages_hold(struct page_range pages, const void *base, size_t 
 struct region {
     uintptr_t start;
     size_t bytes;
+    pid_t owner;
     int dmabuf;
     uint64_t dmabuf_offset;
     bool ordered; /* writes must land in order: the program may be watching them */

@@ -93,4 +93,4 @@ def check_lonely(kith, size):
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     assert used["descriptor_limit"] == min(1024 + 2 * size, hard_limit)
     # The ranks share KITH_BUFFER_LIMIT less 4 MiB, and a message counts for 448 bytes more.
-    assert used["eager_bytes"] == (124 << 20) // size - 448
+    assert used["eager_bytes"] == max((124 << 20) // size - 448, 0)
