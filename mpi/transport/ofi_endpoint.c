@@ -102,8 +102,19 @@ static void close_registrations(struct ofi_endpoint *endpoint)
 
 /* A registration that is bound to the endpoint has to go before it, and any other after it, when no
  * receive is posted any more. */
+/* libfabric 1.17's rxm crashes if it finds one of its own messages, such as a credit, while it is
+ * closing the connection. It handles a few in each read, and does not say whether there were any. */
+static void let_provider_catch_up(const struct ofi_endpoint *endpoint)
+{
+    enum { READS = 64 };
+    struct fi_cq_msg_entry entries[COMPLETIONS_PER_READ];
+    for (int i = 0; endpoint->slabs && i < READS; i++)
+        fi_cq_read(endpoint->completions, entries, COMPLETIONS_PER_READ);
+}
+
 void ofi_endpoint_close(struct ofi_endpoint *endpoint)
 {
+    let_provider_catch_up(endpoint);
     if (endpoint->choice->info->domain_attr->mr_mode & FI_MR_ENDPOINT)
         close_registrations(endpoint);
     close_object(endpoint->handle);
