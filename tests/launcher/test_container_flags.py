@@ -124,6 +124,14 @@ def test_a_runtime_in_a_script_is_seen(mpiexec, tmp_path, linking):
     assert result.status == 2 and "would run as a job of one rank" in result.stderr
 
 
+def test_a_runtime_gets_the_users_path_back(mpiexec, tmp_path):
+    (tmp_path / "docker").write_text('#!/bin/sh\necho "$PATH"\n')
+    (tmp_path / "docker").chmod(0o755)
+    path = f"{tmp_path}::{os.defpath}:{os.defpath}:"
+    result = mpiexec("-n", 2, "sh", "-c", "docker ps", env={"PATH": path}).ok()
+    assert result.stdout.split() == [path] * 2
+
+
 def test_ranks_of_two_releases_name_both(mpiexec, rank, tmp_path):
     release = mpiexec("--version").stdout.split()[-1]
     later = "9" + release[1:]

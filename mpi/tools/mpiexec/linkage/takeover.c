@@ -47,10 +47,16 @@ static void remove_items(struct environment *environment, const char *name, cons
     if (!list || !strstr(list, part))
         return;
     char *items = text_format("%s", list);
-    environment_unset(environment, name);
+    struct buffer kept = {0};
     for (char *rest = items, *item; (item = strsep(&rest, ":"));)
         if (!strstr(item, part))
-            environment_append(environment, name, item);
+            buffer_format(&kept, ":%s", item);
+    buffer_append(&kept, "", 1);
+    if (*kept.data)
+        environment_set(environment, name, kept.data + 1);
+    else
+        environment_unset(environment, name);
+    free(kept.data);
     free(items);
 }
 
