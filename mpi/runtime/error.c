@@ -67,6 +67,13 @@ int initial_errhandler_check(void)
     return MPI_SUCCESS;
 }
 
+/* Under dlopen or an audit module, the loader allocates thread-local data at its first use. That
+ * could be the report that there is no memory. */
+__attribute__((constructor)) static void make_room_for_errors(void)
+{
+    *(volatile int *)&failure.code = MPI_SUCCESS;
+}
+
 __attribute__((constructor(102))) static void predefine_errhandlers(void)
 {
     object_predefine(KIND_ERRHANDLER, &errors_are_fatal.object, (intptr_t)MPI_ERRORS_ARE_FATAL);
