@@ -103,7 +103,8 @@ static void close_registrations(struct ofi_endpoint *endpoint)
 /* A registration that is bound to the endpoint has to go before it, and any other after it, when no
  * receive is posted any more. */
 /* libfabric 1.17's rxm crashes if it finds one of its own messages, such as a credit, while it is
- * closing the connection. It handles a few in each read, and does not say whether there were any. */
+ * closing the connection. It handles a few in each read, and does not say whether there were any.
+ */
 static void let_provider_catch_up(const struct ofi_endpoint *endpoint)
 {
     enum { READS = 64 };
