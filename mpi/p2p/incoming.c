@@ -265,7 +265,7 @@ static void on_doubt(struct channel *channel, const struct packet_head *head, co
 {
     struct packet_head answer = {.kind = PACKET_UNWANTED};
     memcpy(&answer.ticket, payload, sizeof answer.ticket);
-    if (find_regretted(channel, head, answer.ticket))
+    if (find_regretted(channel, head, answer.ticket) && !partitioned_will_take(head->envelope))
         channel_send_control(channel, answer, 0);
 }
 

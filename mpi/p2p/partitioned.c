@@ -12,6 +12,7 @@
 #include "calls/p2p.h"
 #include "gpu/order.h"
 #include "p2p/p2p.h"
+#include "p2p/protocol.h"
 #include "runtime/check.h"
 #include "runtime/progress.h"
 #include "stuck/needs.h"
@@ -140,9 +141,13 @@ static void run_received(struct transfer *transfer)
     schedule_step(state);
 }
 
+/* Spares other programs the search in partitioned_will_take. */
+static bool has_received;
+
 static int start_receive(struct request *request)
 {
     struct partitioned *state = request->state;
+    has_received = true;
     state->moved = 0;
     state->begun = false;
     if (!state->introduction)
@@ -186,6 +191,9 @@ static void list_partitioned(struct needs *needs, struct request *request)
         return;
     needs_add(needs,
               (struct need){&state->introduction->transfer, .comm = request->comm, .fatal = true});
+    /* The receiver cannot say whether it wants a stream before it has the introduction. */
+    if (!state->introduction->transfer.done && !needs->for_report)
+        return;
     needs_add(needs, (struct need){&request->transfer, .comm = request->comm, .purpose = FOR_STREAM,
                                    .fatal = true});
     needs_add(needs, (struct need){&state->rest, .comm = request->comm, .purpose = FOR_STREAM,
@@ -199,6 +207,23 @@ static const struct request_ops partitioned_receive_ops = {.start = start_receiv
                                                            .report = report_receive,
                                                            .destroy = destroy_partitioned,
                                                            .list_needs = list_partitioned};
+
+bool partitioned_will_take(struct envelope message)
+{
+    for (uint32_t i = 0; has_received && i < object_pools[KIND_REQUEST].used; i++) {
+        const struct request *request =
+            object_find(KIND_REQUEST, object_at(KIND_REQUEST, i)->handle);
+        if (!request || request->ops != &partitioned_receive_ops || !request->active ||
+            request->complete)
+            continue;
+        const struct partitioned *state = request->state;
+        if (state->introduction && state->introduction->transfer.done &&
+            message.context == STREAMS(request->comm) && message.source == state->rank &&
+            message.tag == (int32_t)state->introduction->terms.stream)
+            return true;
+    }
+    return false;
+}
 
 static void introduced(struct transfer *transfer)
 {

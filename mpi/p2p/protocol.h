@@ -88,4 +88,7 @@ char *incoming_rest(void *owner, void *head, size_t bytes);
  * it did. */
 bool incoming_rescue(bool anything_moved);
 
+/* Whether a partitioned receive is yet to post for this message. It takes one at a time. */
+bool partitioned_will_take(struct envelope message);
+
 #endif
